@@ -1,0 +1,99 @@
+"""The oracle's losses: half the unit deviance of each family.
+
+Linear predictors, responses and residuals are rows x outputs, so one oracle serves every family.
+A residual is minus the loss's gradient. `slack(y, eta, r)` is the Fenchel-Young slack
+loss(eta) + loss*(-r) + r * eta, which is infinite outside the conjugate's domain.
+"""
+
+import numpy as np
+from scipy.special import expit, kl_div, log_softmax, softmax, xlogy
+
+
+class Gaussian:
+    def loss(self, y, eta):
+        return (y - eta) ** 2 / 2
+
+    def residual(self, y, eta):
+        return y - eta
+
+    def hessian(self, y, eta):
+        return np.ones_like(eta)[..., None]
+
+    def slack(self, y, eta, r):
+        return (y - eta - r) ** 2 / 2
+
+
+class Binomial:
+    def loss(self, y, eta):
+        entropy = -xlogy(y, y) - xlogy(1 - y, 1 - y)
+        return y * np.logaddexp(0, -eta) + (1 - y) * np.logaddexp(0, eta) - entropy
+
+    def residual(self, y, eta):
+        return y * expit(-eta) - (1 - y) * expit(eta)
+
+    def hessian(self, y, eta):
+        return (expit(eta) * expit(-eta))[..., None]
+
+    def slack(self, y, eta, r):
+        return kl_div(y - r, expit(eta)) + kl_div(1 - y + r, expit(-eta))
+
+
+class Multinomial:
+    def loss(self, y, eta):
+        return -y * log_softmax(eta, axis=1)
+
+    def residual(self, y, eta):
+        return y - softmax(eta, axis=1)
+
+    def hessian(self, y, eta):
+        p = softmax(eta, axis=1)
+        return p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
+
+    def slack(self, y, eta, r):
+        return kl_div(y - r, softmax(eta, axis=1))
+
+
+class LogLink:
+    """Tweedie powers from 1 (Poisson) to 2 (gamma), where the loss is convex."""
+
+    def __init__(self, power):
+        assert 1 <= power <= 2
+        self.power = power
+
+    def loss(self, y, eta):
+        mu, a, b = np.exp(eta), 1 - self.power, 2 - self.power
+        if self.power == 1:
+            return kl_div(y, mu)
+        if self.power == 2:
+            return y / mu - 1 - np.log(y / mu)
+        return y**b / (a * b) - y * mu**a / a + mu**b / b
+
+    def residual(self, y, eta):
+        return (y - np.exp(eta)) * np.exp((1 - self.power) * eta)
+
+    def hessian(self, y, eta):
+        mu, a, b = np.exp(eta), 1 - self.power, 2 - self.power
+        return (b * mu**b - a * y * mu**a)[..., None]
+
+    def slack(self, y, eta, r):
+        if self.power == 1:
+            return kl_div(y - r, np.exp(eta))
+        if self.power == 2:
+            return kl_div(1 + r, y * np.exp(-eta))
+        # No closed form: bisect for the predictor whose residual is r.
+        low, high = eta - 60, eta + 60
+        attained = (self.residual(y, low) >= r) & (r >= self.residual(y, high))
+        for _ in range(40):
+            middle = (low + high) / 2
+            above = self.residual(y, middle) > r
+            low, high = np.where(above, middle, low), np.where(above, high, middle)
+        return np.where(attained, self.loss(y, eta) - self.loss(y, low) + r * (eta - low), np.inf)
+
+
+FAMILIES = {
+    "gaussian": Gaussian(),
+    "binomial": Binomial(),
+    "multinomial": Multinomial(),
+    "poisson": LogLink(1),
+    "gamma": LogLink(2),
+}
