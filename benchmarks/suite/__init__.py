@@ -1,0 +1,7 @@
+"""The asv suite. All its data is generated, by the peer comparison's generators."""
+
+import sys
+from pathlib import Path
+
+# asv makes only this package importable, and the generators live beside it.
+sys.path.append(str(Path(__file__).parent.parent))
