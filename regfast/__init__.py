@@ -1,0 +1,33 @@
+"""Ridge, lasso and elastic-net regression: certified, leak-free and fast."""
+
+from importlib import import_module
+from typing import Any
+
+import _regfast
+
+__version__ = "0.1.0"
+
+if _regfast.__version__ != __version__:
+    raise ImportError(
+        f"regfast {__version__} found the compiled core of {_regfast.__version__}; "
+        "run `pip install .` in the checkout again"
+    )
+
+from regfast._fit import fit_path
+from regfast._results import Model, Path
+
+# These need scikit-learn, which takes longer to import than most fits take to run.
+_LAZY = {"ConvergenceWarning": "sklearn.exceptions"}
+
+__all__ = ["Model", "Path", "fit_path"]
+__all__ += list(_LAZY)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'regfast' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

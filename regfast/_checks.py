@@ -1,0 +1,196 @@
+"""The one input check: turns what users pass into arrays that the core can trust."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regfast._types import Floats, Matrix
+
+LARGEST_SIDE = 2**31 - 1024
+IMPUTE = "Remove those rows, or fill them in with sklearn.impute.SimpleImputer."
+
+
+def place(index: tuple[int, ...], first: str = "row") -> str:
+    return ", ".join(f"{axis} {i}" for axis, i in zip((first, "column"), index, strict=False))
+
+
+def first_true(mask: Any) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
+
+
+def as_array(values: Any, name: str) -> Any:
+    """Any dense array, with masked cells refused."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        where = place(first_true(np.ma.getmaskarray(values)))
+        raise ValueError(f"{name} has masked cells, the first at {where}. {IMPUTE}")
+    if sparse.issparse(values):
+        raise TypeError(f"{name} must be dense; call .toarray() on it")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular, but its rows differ in length") from error
+
+
+def as_numbers(values: Any, name: str, *, keep_single: bool = False) -> Any:
+    """An aligned array of native floats, copied only if it is not one already."""
+    array = as_array(values, name)
+    if array.dtype.kind == "c":
+        where = place(first_true(array.imag != 0)) if array.size else "the start"
+        raise ValueError(
+            f"Complex data not supported: {name} is complex at {where}. Pass its real part."
+        )
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations; convert them to numbers")
+    # Single precision holds these types exactly, in half the memory.
+    single = keep_single and array.dtype.itemsize <= (4 if array.dtype.kind == "f" else 2)
+    try:
+        array = array.astype(np.float32 if single else np.float64, copy=False)
+    except (ValueError, TypeError) as error:
+        raise type(error)(f"{name} must hold numbers{_first_non_number(array)}: {error}") from error
+    return array if array.flags.aligned else array.copy()
+
+
+def _first_non_number(array: Any) -> str:
+    for index, cell in np.ndenumerate(array):
+        try:
+            float(cell)
+        except (ValueError, TypeError):
+            return f", but has {cell!r:.40} at {place(index)}"
+    return ""
+
+
+def as_matrix(X: Any) -> Matrix:
+    """A dense float array or a sound CSR or CSC array. Its values are checked as they are read."""
+    if not sparse.issparse(X):
+        X = as_numbers(X, "X", keep_single=True)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have 2 dimensions, rows and columns, but has shape {X.shape}. Reshape your "
+            "data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if 0 in X.shape:
+        what = "feature(s)" if X.shape[0] else "sample(s)"
+        raise ValueError(
+            f"X has no {'columns' if X.shape[0] else 'rows'}: 0 {what} (shape={X.shape}) "
+            "while a minimum of 1 is required."
+        )
+    if max(X.shape) > LARGEST_SIDE:
+        raise ValueError(f"X has shape {X.shape}; the limit is {LARGEST_SIDE:,} rows or columns")
+    return _as_sparse(X) if sparse.issparse(X) else X
+
+
+def _as_sparse(X: Any) -> Matrix:
+    """Rebuilds X around its own arrays, so that SciPy checks them and X itself stays as it is."""
+    try:
+        if X.format in ("csr", "csc", "bsr"):
+            kind = getattr(sparse, f"{X.format}_array")
+            X = kind((as_numbers(X.data, "X"), X.indices, X.indptr), shape=X.shape)
+            if (np.diff(X.indptr) < 0).any():
+                raise ValueError("indptr must not decrease")
+            X.check_format(full_check=True)
+        if X.format not in ("csr", "csc"):
+            X = X.tocoo()
+            X = sparse.coo_array((as_numbers(X.data, "X"), (X.row, X.col)), shape=X.shape).tocsc()
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}") from error
+    return X
+
+
+def by_columns(X: Matrix) -> Matrix:
+    """A checked sparse array as CSC without duplicate entries."""
+    columns = X.tocsc()
+    if not columns.has_canonical_format:
+        columns = columns.copy() if columns is X else columns
+        columns.sum_duplicates()
+    return columns
+
+
+def require_finite(values: Matrix, name: str, first_row: int = 0) -> None:
+    """Names the first cell that is NaN or infinite."""
+    if sparse.issparse(values):
+        if np.isfinite(values.data).all():
+            return
+        cells = values.tocsr().tocoo()
+        entry = np.argmin(np.isfinite(cells.data))
+        index, value = (cells.row[entry], cells.col[entry]), cells.data[entry]
+    elif values.size > 1 << 22 and len(values) > 1:
+        half = len(values) // 2
+        require_finite(values[:half], name, first_row)
+        return require_finite(values[half:], name, first_row + half)
+    elif (finite := np.isfinite(values)).all():
+        return
+    else:
+        value = values[first_true(~finite)]
+        index = first_true(~finite)  # type: ignore[assignment]
+    what = "NaN" if np.isnan(value) else "infinity"
+    where = place((index[0] + first_row, *index[1:]))
+    raise ValueError(f"{name} contains {what}, first at {where}. {IMPUTE}")
+
+
+def require_rows(values: Any, name: str, n_rows: int) -> None:
+    if values.ndim == 0 or len(values) != n_rows:
+        length = f"{len(values)} rows" if values.ndim else "a single value"
+        raise ValueError(f"{name} has {length} but X has {n_rows} rows; give one for each row")
+
+
+def as_columns(values: Any, name: str, n_rows: int) -> Floats:
+    """Finite numbers for each row, returned with one contiguous row per column of the input."""
+    array = as_numbers(values, name)
+    require_rows(array, name, n_rows)
+    if array.ndim > 2 or not array.size:
+        raise ValueError(f"{name} must be a vector or have columns, but has shape {array.shape}")
+    require_finite(array, name)
+    return np.ascontiguousarray(array.reshape(n_rows, -1).T)
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights, *others = as_columns(sample_weight, "sample_weight", n_rows)
+    if others:
+        raise ValueError("sample_weight must have one column: one weight for each row")
+    if weights.min() < 0:
+        where = place(first_true(weights < 0))
+        raise ValueError(f"sample_weight is negative at {where}; use 0 to leave a row out")
+    if not 0 < weights.max() < 1e300 / n_rows:
+        raise ValueError("sample_weight must not be all zero, and must sum to less than 1e300")
+    return weights
+
+
+def per_column(values: Any, name: str, n_columns: int) -> Floats:
+    """One number for each column, where one number stands for all. Infinity is allowed."""
+    array = as_numbers(values, name)
+    if array.shape not in ((), (n_columns,)):
+        raise ValueError(
+            f"{name} has shape {array.shape} but X has {n_columns} columns; "
+            "give one number, or one for each column"
+        )
+    array = np.full(n_columns, array)
+    if np.isnan(array).any():
+        raise ValueError(f"{name} is NaN at column {np.isnan(array).argmax()}; give a number")
+    return array
+
+
+def number(value: Any, name: str, low: float, high: float, *, open_ends: bool = False) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        result = float(value)
+        if low < result < high or (not open_ends and result in (low, high)):
+            return result
+    ends = "strictly between" if open_ends else "between"
+    raise ValueError(f"{name} must be a number {ends} {low:g} and {high:g}, not {value!r}")
+
+
+def count(value: Any, name: str, low: int, high: int = 2**31 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

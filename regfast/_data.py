@@ -1,0 +1,80 @@
+"""The checked inputs of a fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from _regfast.design.matrix import DenseMatrix
+from _regfast.design.sparse import SparseMatrix
+from regfast import _checks as check
+from regfast._families import Family, as_family
+from regfast._types import Floats, Matrix
+
+SMALLEST_CAP = 1 << 30  # bytes that Gram matrices and factors may always take
+
+
+@dataclass
+class Data:
+    """`y` and `offset` have one row per output. X is dense or CSC, and never changed."""
+
+    X: Matrix
+    y: Floats
+    weights: Floats
+    offset: Floats | None
+    family: Family
+    classes: Any
+
+    @classmethod
+    def check(cls, X: Any, y: Any, family: Any, sample_weight: Any, offset: Any) -> "Data":
+        family = as_family(family)
+        X = check.as_matrix(X)
+        if sparse.issparse(X):
+            X = check.by_columns(X)
+        if y is None:
+            raise ValueError("a fit requires y to be passed, but the target y is None")
+        weights = check.as_weights(sample_weight, X.shape[0])
+        if sample_weight is not None and not weights.all():
+            check.require_finite(X, "X")  # the pass that would notice may skip those rows
+        y, classes = family.encode(y, weights)
+        return cls(X, y, weights, as_offset(offset, X.shape[0], len(y)), family, classes)
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    @cached_property
+    def matrix(self) -> DenseMatrix | SparseMatrix:
+        return SparseMatrix(self.X) if self.is_sparse else DenseMatrix(self.X)
+
+    @property
+    def cells(self) -> int:
+        return int(self.X.size + sum(self.X.shape))
+
+    @property
+    def n_bytes(self) -> int:
+        return int(self.X.nnz * 12 if self.is_sparse else self.X.nbytes)
+
+    @property
+    def largest_gram(self) -> int:
+        """The most rows of a Gram matrix: three of that size fit in the cap."""
+        return int((max(SMALLEST_CAP, self.n_bytes) / 24) ** 0.5)
+
+    @property
+    def sample_size(self) -> float:
+        """Whole weights count as repeated rows; other weights only say which rows matter more."""
+        whole = (self.weights == np.rint(self.weights)).all()
+        return float(self.weights.sum() if whole else np.count_nonzero(self.weights))
+
+
+def as_offset(offset: Any, n_rows: int, n_outputs: int) -> Floats | None:
+    if offset is None:
+        return None
+    if np.ndim(offset) == 0:
+        offset = np.full(n_rows, offset)
+    columns = check.as_columns(offset, "offset", n_rows)
+    if len(columns) not in (1, n_outputs):
+        raise ValueError(f"offset has {len(columns)} columns but the model has {n_outputs} outputs")
+    return columns if len(columns) == n_outputs else np.repeat(columns, n_outputs, axis=0)

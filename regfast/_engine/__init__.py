@@ -1,0 +1,1 @@
+"""From checked data and settings to solutions: standardises, picks a solver, restores the units."""

@@ -1,0 +1,56 @@
+"""Weighted means and centred cross-products of [X, y], which merge exactly."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from _regfast.base.team import Team
+from _regfast.design.matrix import DenseMatrix
+from _regfast.design.moments import accumulate
+from regfast._data import Data
+from regfast._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class CrossProducts:
+    """The mean is `origin + shift`, kept apart so that a large mean loses no digits in a merge."""
+
+    weight: float
+    origin: Floats
+    shift: Floats
+    products: Floats  # about the mean, and divided by the weight
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self.shift
+
+    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight = self.weight + other.weight
+        mine, theirs = self.weight / weight, other.weight / weight
+        with np.errstate(invalid="ignore", over="ignore"):  # bad values are named later
+            between = (other.origin - self.origin) + (other.shift - self.shift)
+            products = np.outer(mine * theirs * between, between)
+            products += mine * self.products
+            products += theirs * other.products
+            return CrossProducts(weight, self.origin, self.shift + theirs * between, products)
+
+
+def cross_products(
+    data: Data, team: Team, groups: Ints | None = None, n_groups: int = 1
+) -> list[CrossProducts]:
+    """One pass over dense data, with a result for each group of rows."""
+    assert isinstance(data.matrix, DenseMatrix)
+    y = data.y if data.offset is None else data.y - data.offset
+    unit = float(data.weights.max())
+    weights = data.weights if unit == 1 else data.weights / unit
+    totals, origins, shifts, products = accumulate(
+        data.matrix, DenseMatrix(y.T), weights, groups, n_groups, team
+    )
+    return [
+        reduce(add, map(CrossProducts, totals[:, g] * unit, origins[:, g], shifts[:, g], products[:, g]))
+        for g in range(n_groups)
+    ]

@@ -1,0 +1,71 @@
+"""Chooses the solver for a sample, and lays out the default grid."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from _regfast.base.team import Team
+from regfast._engine.iterative import IterativeFit
+from regfast._engine.ridge import RidgeFit, can_decompose
+from regfast._engine.samples import Sample
+from regfast._engine.solutions import Solutions, joined
+from regfast._settings import Settings
+from regfast._types import Floats
+
+
+class Fitter:
+    """Solves one sample at falling penalties, once."""
+
+    def __init__(self, sample: Sample, settings: Settings, team: Team) -> None:
+        self.sample, self.settings, self.team = sample, settings, team
+        given = not isinstance(settings.alphas, int)
+        reaches_zero = given and settings.alphas[-1] == 0
+        unpenalised = given and settings.alphas[0] == 0
+        if settings.penalty_factor is not None:
+            factors = settings.factors(len(sample.factor))
+            unpenalised |= not factors[factors < np.inf].any()
+        self.fit: RidgeFit | IterativeFit
+        if (settings.l1_ratio == 0 or unpenalised) and can_decompose(
+            sample, settings, unpenalised or reaches_zero
+        ):
+            self.fit = RidgeFit(sample, settings, team)
+        else:
+            self.fit = IterativeFit(sample, settings, team)
+
+    def grid(self) -> Floats:
+        if not isinstance(self.settings.alphas, int):
+            return self.settings.alphas
+        top, bottom = self.fit.span()
+        eps = self.settings.eps or bottom / top
+        return top * eps ** (np.arange(self.settings.alphas) / max(self.settings.alphas - 1, 1))
+
+    def solve(self, alphas: Floats) -> Solutions:
+        n_positive = np.count_nonzero(alphas) if alphas[-1] == 0 else len(alphas)
+        if (
+            n_positive < len(alphas)
+            and isinstance(self.fit, IterativeFit)
+            and can_decompose(self.sample, self.settings, True)
+        ):
+            solutions = self.fit.solve(alphas[:n_positive])
+            if len(solutions.alphas) == n_positive:
+                zeros = replace(self.settings, alphas=alphas[n_positive:])
+                least_squares = RidgeFit(self.sample, zeros, self.team).solve(zeros.alphas)
+                solutions = joined(solutions, least_squares)
+        else:
+            solutions = self.fit.solve(alphas)
+        most = self.settings.max_nonzero
+        if most is None:
+            return solutions
+        return solutions.take(slice(np.append(solutions.n_nonzero > most, True).argmax()))
+
+
+def solve_sample(sample: Sample, settings: Settings, team: Team) -> Solutions:
+    """The path on the given grid or the default one."""
+    fitter = Fitter(sample, settings, team)
+    solutions = fitter.solve(fitter.grid())
+    if not len(solutions.alphas):
+        raise ValueError(
+            f"even the largest penalty keeps more than max_nonzero={settings.max_nonzero} "
+            "columns; raise max_nonzero, or add larger values to alphas"
+        )
+    return solutions

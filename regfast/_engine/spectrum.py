@@ -1,0 +1,234 @@
+"""Decompositions of a sample that solve ridge regression at every penalty at once.
+
+With A = sqrt(W) Z / sqrt(penalty factors) and y = sqrt(W) times the response, each solves
+min |y - A b|^2 / 2 + alpha |b|^2 / 2. Results have shape alphas x outputs x columns.
+"""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from _regfast.base.team import Team
+from regfast._engine.samples import MomentSample, RowSample, Sample, spans
+from regfast._families import Units
+from regfast._threads import interruptible, share_out
+from regfast._types import Floats, Ints
+
+EPSILON = float(np.finfo(float).eps)
+WORST_CONDITION = 1e7  # of a matrix of products, which then still gives nine digits
+GRADED = 1e4  # a range of column scales that an ordinary SVD would blur
+
+
+class Fits(NamedTuple):
+    coefs: Floats
+    losses: Floats
+    excesses: Floats  # of the objective over its minimum: the Newton decrement, which is exact here
+
+
+class Spectrum(ABC):
+    """`values` are the eigenvalues of A'A in rising order, and `squares` is |y|^2."""
+
+    values: Floats
+    squares: float
+    units: Units
+
+    @abstractmethod
+    def resolves(self, alpha: float) -> bool:
+        """Whether the solution at this penalty keeps its digits."""
+
+    @abstractmethod
+    def fit(self, alphas: Floats) -> Fits:
+        """Coefficients in standardised units."""
+
+
+def _times(stack: Floats, matrix: Floats) -> Floats:
+    """stack @ matrix, as one product."""
+    rows = stack.reshape(stack.shape[0] * stack.shape[1], stack.shape[2])
+    return (rows @ matrix).reshape(*stack.shape[:2], matrix.shape[1])
+
+
+def _inner(a: Floats, b: Floats) -> Floats:
+    return np.einsum("akj,akj->a", a, b)
+
+
+class Products(Spectrum):
+    """Solves (M + alpha I) x = side, with M = A'A if A is tall and M = AA' if it is wide."""
+
+    def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
+        self.sample, self.columns, self.scale, self.team = sample, columns, scale, team
+        self.factor = np.zeros(len(sample.factor))
+        self.factor[columns] = sample.factor[columns] * scale
+        self.wide = isinstance(sample, RowSample) and sample.n_rows < len(columns)
+        self.vectors: Floats | None = None
+        if isinstance(sample, MomentSample):
+            whole = len(columns) == len(sample.gram)
+            gram = sample.gram if whole else sample.gram[np.ix_(columns, columns)]
+            self.matrix = gram * scale * scale[:, None]
+            self.side = sample.products[:, columns] * scale
+            self.squares, self.units = sample.squares, sample.units
+        elif isinstance(sample, RowSample):
+            y, self.units = sample.scaled_response
+            self.squares = float(np.vdot(y, y))
+            self.sparse = sample.sparse_form(columns, self.factor) if sample.data.is_sparse else None
+            self.matrix = self._outer_products(sample)
+            self.side = y if self.wide else self.transposed_times(y)
+
+    def _outer_products(self, sample: RowSample) -> Floats:
+        if self.sparse is not None:
+            S, u, v = self.sparse
+            S, u, v = (S.T, v, u) if self.wide else (S, u, v)
+            cross = np.outer(S.T @ u - (u @ u) / 2 * v, v)
+            return (S.T @ S).toarray() - cross - cross.T
+        n, p = sample.n_rows, len(self.columns)
+        pieces = list(spans(max(n, p), min(n, p), 256))
+
+        def add_up(part: int, team: Team) -> Floats:
+            total = np.zeros((min(n, p),) * 2)
+            for piece in pieces[part :: self.team.size]:
+                if self.wide:
+                    block = sample.block(slice(None), self.columns[piece], self.factor).T
+                else:
+                    block = sample.block(piece, self.columns, self.factor)
+                total += block.T @ block
+            return total
+
+        return np.sum(share_out(add_up, range(min(self.team.size, len(pieces))), self.team), axis=0)
+
+    def transposed_times(self, vectors: Floats) -> Floats:
+        """vectors @ A"""
+        sample = self.sample
+        assert isinstance(sample, RowSample)
+        if self.sparse is not None:
+            S, u, v = self.sparse
+            return (S.T @ vectors.T).T - np.outer(vectors @ u, v)
+        out = np.empty((len(vectors), len(self.columns)))
+
+        def fill(piece: slice, team: Team) -> None:
+            out[:, piece] = vectors @ sample.block(slice(None), self.columns[piece], self.factor)
+
+        share_out(fill, list(spans(len(self.columns), sample.n_rows, 16)), self.team)
+        return out
+
+    def decompose(self) -> None:
+        values, self.vectors = interruptible(partial(np.linalg.eigh, self.matrix), len(self.matrix))
+        self.values = np.maximum(values, 0)
+        if self.wide and self.sample.intercept:  # centring left one direction empty
+            if len(values) > 1 and values[1] * WORST_CONDITION > values[-1]:
+                self.values, self.vectors = self.values[1:], self.vectors[:, 1:]
+
+    def resolves(self, alpha: float) -> bool:
+        if self.vectors is None:  # not decomposed; the trace bounds the largest eigenvalue
+            return bool(alpha * WORST_CONDITION > self.matrix.trace())
+        return bool((alpha + self.values[0]) * WORST_CONDITION > self.values[-1])
+
+    def _solve(self, sides: Floats, alphas: Floats) -> Floats:
+        if self.vectors is None:
+            return linalg.cho_solve(self.cholesky, sides[0].T, check_finite=False).T[None]
+        return _times(_times(sides, self.vectors) / (self.values + alphas), self.vectors.T)
+
+    def fit(self, alphas: Floats) -> Fits:
+        alpha = alphas[:, None, None]
+        if self.vectors is None:
+            shifted = self.matrix.copy()
+            shifted.flat[:: len(shifted) + 1] += alphas.item()
+            self.cholesky = linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+        x = self._solve(self.side[None], alpha)
+        image = _times(x, self.matrix)
+        left = self.side - image
+        error = left - alpha * x
+        step = self._solve(error, alpha)
+        if self.wide:
+            coefs = self.transposed_times(x.reshape(-1, x.shape[2])).reshape(*x.shape[:2], -1)
+            losses, excesses = _inner(left, left), _inner(error - alpha * step, error)
+        else:
+            coefs, excesses = x, _inner(step, error)
+            losses = np.maximum(self.squares - _inner(x, self.side + left), 0)
+        coefs *= self.scale
+        return Fits(coefs, losses / 2, np.abs(excesses) / 2)
+
+
+class Root(Spectrum):
+    """The SVD of a matrix R with the cross-products of [sqrt(W) Z, y], and at most as many rows.
+
+    It does not square the condition number. Rank is judged before the penalty's scaling, and
+    unpenalised columns, whose `scale` is infinite, are projected out first.
+    """
+
+    def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
+        root, y, self.squares, self.units = _root(sample, columns, team)
+        self.free = scale == np.inf
+        self.scale = scale[~self.free]
+        cutoff = EPSILON * max(root.shape) * 8
+        span, lengths, rotation = _thin_svd(root[:, self.free], cutoff)
+        self.free_rank = len(lengths)
+        self.free_basis = rotation.T / lengths  # coefficients of an orthonormal basis of their span
+        penalised = root[:, ~self.free]
+        self.free_y, self.free_overlap = y @ span, span.T @ penalised
+        self.y = y - self.free_y @ span.T
+        self.root = penalised - span @ self.free_overlap
+        left, lengths, right = _thin_svd(self.root, cutoff)
+        if len(lengths) and np.ptp(self.scale):
+            turn, lengths, right = _graded_svd(lengths[:, None] * right, self.scale)
+            left = left @ turn
+        elif len(lengths):
+            lengths = lengths * self.scale[0]
+        self.root = self.root * self.scale
+        self.values, self.vectors = lengths[::-1] ** 2, right[::-1].T
+        self.weights = (self.y @ left * lengths)[:, ::-1]
+        self.unreached = max(self.squares - float(np.vdot(y, y)), 0)
+
+    def resolves(self, alpha: float) -> bool:
+        return True
+
+    def fit(self, alphas: Floats) -> Fits:
+        alpha = alphas[:, None, None]
+        x = _times(self.weights / (self.values + alpha), self.vectors.T)
+        residual = self.y - _times(x, self.root.T)
+        error = _times(_times(residual, self.root) - alpha * x, self.vectors)
+        x *= self.scale
+        coefs = np.empty((*x.shape[:2], len(self.free)))
+        coefs[:, :, ~self.free] = x
+        coefs[:, :, self.free] = _times(self.free_y - _times(x, self.free_overlap.T), self.free_basis.T)
+        losses = _inner(residual, residual) + self.unreached
+        return Fits(coefs, losses / 2, _inner(error / (self.values + alpha), error) / 2)
+
+
+def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, float, Units]:
+    """From the Cholesky factor if that keeps its digits, and else by QR over blocks of rows."""
+    p = len(columns)
+    if 0 < p < sample.n_rows:
+        unit = Products(sample, columns, np.ones(p), team)
+        lower, failed = linalg.lapack.dpotrf(unit.matrix, lower=True)
+        if not failed:
+            norm = np.abs(unit.matrix).sum(axis=0).max()
+            if linalg.lapack.dpocon(lower, norm, uplo="L")[0] * WORST_CONDITION > 1:
+                y = linalg.solve_triangular(lower, unit.side.T, lower=True).T
+                return lower.T, y, unit.squares, unit.units
+    rows = sample.by_rows(team)
+    assert rows is not None
+    y, units = rows.scaled_response
+    root = np.empty((0, p + len(y)))
+    for piece in spans(rows.n_rows, p, 2 * p):
+        root = np.vstack([root, np.hstack([rows.block(piece, columns, rows.factor), y[:, piece].T])])
+        if len(root) > root.shape[1]:
+            root = interruptible(partial(np.linalg.qr, root, "r"), p)
+    return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units
+
+
+def _thin_svd(matrix: Floats, cutoff: float) -> tuple[Floats, Floats, Floats]:
+    """Without the singular values that are rounding, for columns of length at most 1."""
+    call = partial(np.linalg.svd, matrix, full_matrices=False)
+    left, lengths, right = interruptible(call, min(matrix.shape))
+    rank = np.count_nonzero(lengths > cutoff * lengths.max(initial=1))
+    return left[:, :rank], lengths[:rank], right[:rank]
+
+
+def _graded_svd(matrix: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
+    """The SVD of matrix * scale. Jacobi's method keeps the digits of small singular values."""
+    if scale.max() < GRADED * scale.min():
+        return np.linalg.svd(matrix * scale, full_matrices=False)
+    lengths, right, left, work, _, _ = linalg.lapack.dgejsv((matrix * scale).T, joba=2)
+    return left, lengths * (work[0] / work[1]), right.T

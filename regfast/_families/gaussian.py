@@ -1,0 +1,58 @@
+"""Squared error."""
+
+from typing import Any
+
+import numpy as np
+
+from _regfast.family import gaussian
+from _regfast.family.family import Family as CoreFamily
+from regfast import _checks as check
+from regfast._families.base import Family, Units
+from regfast._types import Floats
+
+ROUNDING = 2 * np.finfo(float).eps  # a spread below this share of the mean is no spread
+
+
+class Gaussian(Family):
+    name = "gaussian"
+
+    def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
+        return check.as_columns(y, "y", len(weights)), None
+
+    def core(
+        self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool
+    ) -> tuple[CoreFamily, Units]:
+        scaled, units = self.standardise(y, shares, offset, intercept)
+        return gaussian.Gaussian(scaled, shares), units
+
+    def standardise(
+        self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool
+    ) -> tuple[Floats, Units]:
+        """The part of y that the columns are to explain, with a mean square of 1."""
+        y = y if offset is None else y - offset
+        origin = y[:, [shares.argmax()]] * intercept
+        y = y - origin
+        mean = (y @ shares)[:, None] * intercept
+        y -= mean
+        with np.errstate(over="ignore"):
+            units, factors = self.units((origin + mean)[:, 0], np.square(y) @ shares)
+        return y * factors[:, None], units
+
+    def units(self, centres: Floats, squares: Floats) -> tuple[Units, Floats]:
+        """Units from each output's mean square about its centre, and the factors that apply them."""
+        total = float(squares.sum())
+        if not total < 1e300 or 0 < total < 1e-300:
+            raise ValueError("y must have a spread between 1e-150 and 1e150; rescale it")
+        unit = total**0.5 or 1.0
+        varies = np.sqrt(squares) > ROUNDING * np.abs(centres)
+        return Units(centres, unit, unit**2), varies / unit
+
+    def mean(self, eta: Floats) -> Floats:
+        return eta
+
+    def deviance(self, y: Floats, eta: Floats) -> Floats:
+        return np.square(y - eta).sum(axis=-2)
+
+    def misfit(self, deviance: Floats, n: float, n_outputs: int) -> Floats:
+        with np.errstate(divide="ignore"):
+            return n * n_outputs * (np.log(2 * np.pi * deviance / n_outputs) + 1)

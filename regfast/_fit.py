@@ -1,0 +1,107 @@
+"""`fit_path`."""
+
+from typing import Any
+
+from regfast._data import Data
+from regfast._engine.fitter import solve_sample
+from regfast._engine.samples import whole_sample
+from regfast._engine.solutions import Solutions
+from regfast._results import Context, Path
+from regfast._settings import MAX_ITER, Settings
+from regfast._threads import team_for
+from regfast._warnings import warn_if_uncertified
+
+
+def fit_path(
+    X: Any,
+    y: Any,
+    *,
+    family: Any = "gaussian",
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    eps: float | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    bounds: Any = None,
+    max_nonzero: int | None = None,
+    tol: float = 1e-6,
+    max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
+) -> Path:
+    """Fits a lasso, elastic-net or ridge model at each of a falling sequence of penalties.
+
+    At each `alpha` it minimises
+
+        sum_i w_i loss(y_i, offset_i + b0 + x_i @ b) / sum_i w_i
+            + alpha * sum_j f_j * (l1_ratio * |s_j b_j| + (1 - l1_ratio) / 2 * (s_j b_j)^2)
+
+    where the loss is half the unit deviance and s_j is column j's standard deviation.
+
+    Parameters
+    ----------
+    X : array or sparse matrix, rows x features
+    y : array, one value for each row
+    family : "gaussian"
+    l1_ratio : float from 0 to 1
+        1 is the lasso and 0 is ridge.
+    alphas : int, float or sequence of floats
+        An int is the length of a logarithmic grid that starts where the first feature enters.
+        Floats are the penalties themselves; 0.0 is no penalty.
+    eps : float, optional
+        The grid's smallest penalty over its largest: by default 1e-2 with fewer rows than
+        features, and otherwise 1e-4.
+    standardize : bool
+        If False, s_j is 1. Coefficients come back in the data's units either way.
+    fit_intercept : bool
+        If False, b0 is 0 and s_j is the column's root mean square.
+    sample_weight, offset : array, one value for each row, optional
+    penalty_factor : array, one value for each feature, optional
+        The f_j, used as given: 0 leaves a feature unpenalised and inf excludes it.
+    bounds : (lower, upper), optional
+        Limits on the coefficients: each a number, or one number for each feature.
+    max_nonzero : int, optional
+        The path ends before the first model that uses more features.
+    tol : float
+        The largest duality gap, as a share of the objective of the model with no features.
+    max_iter : int
+        The most sweeps and Newton steps for one penalty.
+    n_jobs : int, optional
+        Threads to use: by default as many as BLAS is allowed, and all cores for -1.
+    """
+    settings = Settings(
+        l1_ratio=l1_ratio,
+        alphas=alphas,
+        eps=eps,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        bounds=bounds,
+        max_nonzero=max_nonzero,
+        tol=tol,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
+    )
+    return solve_path(Data.check(X, y, family, sample_weight, offset), settings)
+
+
+def solve_path(data: Data, settings: Settings) -> Path:
+    with team_for(settings.n_jobs, data.cells) as team:
+        solutions = solve_sample(whole_sample(data, settings, team), settings, team)
+    warn_if_uncertified(solutions.alphas, solutions.gaps, settings.tol, settings.max_iter)
+    return as_path(solutions, data, settings)
+
+
+def as_path(solutions: Solutions, data: Data, settings: Settings) -> Path:
+    context = Context(
+        data.family,
+        data.classes,
+        data.X.shape[1],
+        data.sample_size,
+        settings.l1_ratio,
+        settings.fit_intercept,
+        data.offset is not None,
+    )
+    return Path(solutions, context)

@@ -1,0 +1,261 @@
+"""What a fit returns: a `Path` of models, and one `Model`."""
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from regfast import _checks as check
+from regfast._data import as_offset
+from regfast._engine.solutions import Solutions
+from regfast._families import Family
+from regfast._predict import multiply
+from regfast._types import Floats, Ints
+
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
+
+
+def read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a result keeps of its data and settings."""
+
+    family: Family
+    classes: Any
+    n_features: int
+    sample_size: float
+    l1_ratio: float
+    fit_intercept: bool
+    has_offset: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """What a path and a model share. A model is a path of length one, less that axis."""
+
+    _solutions: Solutions
+    _context: Context
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def family(self) -> str:
+        """The family's name."""
+        return self._context.family.name
+
+    @property
+    def l1_ratio(self) -> float:
+        """The share of the penalty that is L1."""
+        return self._context.l1_ratio
+
+    @property
+    def n_features(self) -> int:
+        """The number of coefficients for each output."""
+        return self._context.n_features
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """A name for each coefficient: `x0`, `x1` and so on for an array."""
+        return [f"x{j}" for j in range(self.n_features)]
+
+    def _per_output(self, values: Floats, axis: int) -> Floats:
+        """Drops the axis of the outputs if there is just one."""
+        return values.squeeze(axis) if values.shape[axis] == 1 else values
+
+    def _dense_coefs(self) -> Floats:
+        stored = self._solutions
+        coefs = stored.coefs
+        if len(stored.columns) < self.n_features:
+            coefs = np.zeros((*coefs.shape[:2], self.n_features))
+            coefs[:, :, stored.columns] = stored.coefs
+        return read_only(self._per_output(coefs, 1))
+
+    def _linear(self, X: Any, offset: Any) -> Floats:
+        """rows x alphas x outputs"""
+        X, stored = check.as_matrix(X), self._solutions
+        if X.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} columns but the model was fitted on {self.n_features}"
+            )
+        flat = stored.coefs.reshape(stored.intercepts.size, len(stored.columns))
+        eta = multiply(X, stored.columns, flat).reshape(-1, *stored.intercepts.shape)
+        eta += stored.intercepts
+        if (offset := as_offset(offset, len(eta), eta.shape[2])) is not None:
+            eta += offset.T[:, None, :]
+        return eta
+
+    def _mean(self, X: Any, offset: Any) -> Floats:
+        return self._context.family.mean(self._linear(X, offset).T.swapaxes(0, 1)).swapaxes(0, 1).T
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Fitted):
+    """The solution at one penalty, in the units of the data."""
+
+    @property
+    def alpha(self) -> float:
+        """The strength of the penalty."""
+        return float(self._solutions.alphas[0])
+
+    @cached_property
+    def coef(self) -> Floats:
+        """One coefficient per feature; with several outputs, one row for each."""
+        return self._dense_coefs()[0]
+
+    @property
+    def intercept(self) -> Any:
+        """A number, or one for each output."""
+        return self._per_output(read_only(self._solutions.intercepts), 1)[0]
+
+    @property
+    def gap(self) -> float:
+        """The duality gap, as a share of the empty model's objective."""
+        return float(self._solutions.gaps[0])
+
+    @property
+    def n_nonzero(self) -> int:
+        """The number of features in use."""
+        return int(self._solutions.n_nonzero[0])
+
+    @property
+    def deviance_ratio(self) -> float:
+        """The share of the empty model's deviance that is explained on the training rows."""
+        return float(_explained(self._solutions)[0])
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The mean response for each row."""
+        return self._per_output(self._mean(X, offset), 2)[:, 0]
+
+    def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
+        """offset + intercept + X @ coef"""
+        return self._per_output(self._linear(X, offset), 2)[:, 0]
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.family}, alpha={self.alpha:.4g}, l1_ratio={self.l1_ratio:g}, "
+            f"{self.n_nonzero} of {self.n_features} features)"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Fitted):
+    """Solutions at falling penalties, in the units of the data. `path[i]` is a `Model`."""
+
+    @property
+    def alphas(self) -> Floats:
+        """The penalties, largest first."""
+        return read_only(self._solutions.alphas)
+
+    @cached_property
+    def coefs(self) -> Floats:
+        """alphas x features, or alphas x outputs x features. Built when first asked for."""
+        return self._dense_coefs()
+
+    @property
+    def sparse_coefs(self) -> sparse.csr_array:
+        """`coefs` as a sparse array, with the outputs of each penalty on successive rows."""
+        stored = self._solutions
+        used = sparse.csr_array(stored.coefs.reshape(stored.intercepts.size, len(stored.columns)))
+        parts = used.data, stored.columns[used.indices], used.indptr
+        return sparse.csr_array(parts, shape=(used.shape[0], self.n_features))
+
+    @property
+    def intercepts(self) -> Floats:
+        """One for each penalty; with several outputs, alphas x outputs."""
+        return self._per_output(read_only(self._solutions.intercepts), 1)
+
+    @property
+    def gaps(self) -> Floats:
+        """The duality gaps over all columns, as shares of the empty model's objective."""
+        return read_only(self._solutions.gaps)
+
+    @property
+    def n_nonzero(self) -> Ints:
+        """The number of features in use at each penalty."""
+        return self._solutions.n_nonzero
+
+    @property
+    def deviance_ratio(self) -> Floats:
+        """The share of the empty model's deviance that is explained: R² for squared error."""
+        return _explained(self._solutions)
+
+    @property
+    def entry_order(self) -> Ints:
+        """The features that enter, earliest first; on a tie, the larger standardised effect."""
+        stored = self._solutions
+        sizes = np.abs(stored.coefs).max(axis=1) * stored.spreads
+        first = (sizes > 0).argmax(axis=0)
+        on_entry = sizes[first, np.arange(len(first))]
+        order = np.lexsort((-on_entry, first))
+        return stored.columns[order[on_entry[order] > 0]]
+
+    @property
+    def aic(self) -> Floats:
+        """Akaike's criterion: -2 log-likelihood + 2 df."""
+        return self._criterion(2)
+
+    @property
+    def bic(self) -> Floats:
+        """Schwarz's criterion: -2 log-likelihood + log(n) df."""
+        return self._criterion(np.log(self._context.sample_size))
+
+    def _criterion(self, price: float) -> Floats:
+        stored, context = self._solutions, self._context
+        n_outputs = stored.coefs.shape[1]
+        freedoms = stored.degrees_of_freedom + context.fit_intercept * n_outputs
+        misfit = context.family.misfit(stored.deviances, context.sample_size, n_outputs)
+        return misfit + price * freedoms
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The mean response: rows x alphas, with a last axis for several outputs."""
+        return self._per_output(self._mean(X, offset), 2)
+
+    def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
+        """offset + intercept + X @ coef, shaped as in `predict`."""
+        return self._per_output(self._linear(X, offset), 2)
+
+    def at(self, alpha: float) -> Model:
+        """The model at one of `alphas`. Nothing is interpolated."""
+        alpha = check.number(alpha, "alpha", 0, np.inf)
+        nearest = int(np.abs(self.alphas - alpha).argmin())
+        if not abs(self.alphas[nearest] - alpha) <= 1e-9 * self.alphas[nearest]:
+            raise ValueError(
+                f"alpha={alpha:g} is not on this path; the nearest is {self.alphas[nearest]:.10g}. "
+                "To get that model, fit again and pass the value in `alphas`."
+            )
+        return self[nearest]
+
+    def __len__(self) -> int:
+        return len(self._solutions.alphas)
+
+    def __getitem__(self, index: int) -> Model:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"index {index} is outside a path of {len(self)} models")
+        index %= len(self)
+        return Model(self._solutions.take(slice(index, index + 1)), self._context)
+
+    def __iter__(self) -> Iterator[Model]:
+        return (self[k] for k in range(len(self)))
+
+    def __repr__(self) -> str:
+        return (
+            f"Path({self.family}, l1_ratio={self.l1_ratio:g}, {len(self)} alphas from "
+            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, up to {self.n_nonzero.max()} of "
+            f"{self.n_features} features, largest gap {self.gaps.max():.1e})"
+        )
+
+
+def _explained(solutions: Solutions) -> Floats:
+    if not solutions.null_deviance:
+        return np.zeros(len(solutions.alphas))
+    return 1 - solutions.deviances / solutions.null_deviance

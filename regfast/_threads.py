@@ -1,0 +1,110 @@
+"""How many threads a call may use. BLAS gets one each, since regfast shares out the work itself."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from _regfast.base.team import Team
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SMALL_WORK = 20_000  # cells; below this neither regfast nor BLAS would use a second thread
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _BlasLimit:
+    """BLAS's limit is process-wide, so the first of overlapping calls sets it and the last restores."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.allowed = 1
+        self.limiter: Any = None
+
+    def acquire(self) -> int:
+        with self.lock:
+            if not self.users:
+                counts = [library.num_threads for library in _blas().lib_controllers]
+                self.allowed = min(counts, default=os.cpu_count() or 1)
+                self.limiter = _blas().limit(limits=1)
+            self.users += 1
+            return self.allowed
+
+    def release(self) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                self.limiter.restore_original_limits()
+
+    def forget_other_threads(self) -> None:
+        """A forked child has none of the calls that its parent was running."""
+        if self.users:
+            self.limiter.restore_original_limits()
+        self.lock, self.users = threading.Lock(), 0
+
+
+_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.forget_other_threads)
+
+
+@contextmanager
+def team_for(n_jobs: int | None, cells: float) -> Iterator[Team]:
+    """The threads for a job that reads about this many cells."""
+    if cells < SMALL_WORK:
+        yield Team(1)
+        return
+    allowed = _limit.acquire()
+    try:
+        if n_jobs is not None:
+            allowed = n_jobs if n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + n_jobs)
+        with Team(allowed) as team:
+            yield team
+    finally:
+        _limit.release()
+
+
+class _Cancelled(Exception):
+    """Another task failed, or the user pressed Ctrl-C."""
+
+
+def share_out(
+    task: Callable[[Item, Team], Result], items: Sequence[Item], team: Team
+) -> list[Result]:
+    """[task(item, a team of one) for item in items], on as many threads as `team` has."""
+    if team.size == 1 or len(items) <= 1:
+        return [task(item, team) for item in items]
+    cancelled = threading.Event()
+
+    def check() -> None:
+        if cancelled.is_set():
+            raise _Cancelled
+
+    pool = ThreadPoolExecutor(team.size, thread_name_prefix="regfast")
+    try:
+        return list(pool.map(lambda item: task(item, Team(1, check)), items))
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def interruptible(call: Callable[[], Result], size: int) -> Result:
+    """Runs one long LAPACK call aside, where Ctrl-C can leave it behind."""
+    if size < 1500:
+        return call()
+    pool = ThreadPoolExecutor(1, thread_name_prefix="regfast")
+    try:
+        return pool.submit(call).result()
+    finally:
+        pool.shutdown(wait=False)

@@ -1,0 +1,26 @@
+"""Warnings that point at the user's own line."""
+
+import inspect
+import warnings
+
+from regfast._types import Floats
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("regfast."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_if_uncertified(alphas: Floats, gaps: Floats, tol: float, max_iter: int) -> None:
+    failed = ~(gaps <= tol)
+    if failed.any():
+        from sklearn.exceptions import ConvergenceWarning
+
+        warn(
+            f"{failed.sum()} of {len(gaps)} penalties did not reach tol={tol:g}, the first at "
+            f"alpha={alphas[failed][0]:.4g}; the largest duality gap is {gaps.max():.2g}. "
+            f"Raise max_iter (now {max_iter}), or use a larger tol or larger penalties.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,3 @@
+"""regfast's compiled core. It is private; see docs/architecture.md for its layers."""
+
+__version__ = "@VERSION@"

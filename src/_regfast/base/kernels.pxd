@@ -1,0 +1,3 @@
+from _regfast.base.table cimport Kernels
+
+cdef Kernels kernel

@@ -1,0 +1,98 @@
+/* The widest vector of doubles the compiler flags allow, and the few operations on it that have
+   no operator. `v` counts vectors and `n` elements: lanes past `n` are never read or written. */
+#include <stdint.h>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX2__)
+#define LANES 4
+#else
+#define LANES 2
+#endif
+
+#define VECTOR(type, name, count) \
+    typedef type name __attribute__((vector_size(sizeof(type) * count), aligned(1), may_alias))
+#define INLINE static inline __attribute__((always_inline))
+#define CONVERT __builtin_convertvector
+#define EACH(count) for (int k = 0; k < (count); k++)
+#define prefetch(address) __builtin_prefetch(address)
+#define count_bits(flags) __builtin_popcount(flags)
+
+VECTOR(double, vec, LANES);
+VECTOR(int64_t, vec_bits, LANES);
+VECTOR(float, vec_narrow, LANES);
+VECTOR(int32_t, vec_int32, LANES);
+VECTOR(int16_t, vec_int16, LANES);
+VECTOR(int8_t, vec_int8, LANES);
+VECTOR(float, singles, 2 * LANES);
+
+#if LANES == 8
+#define FIRST(count) ((__mmask8)((1u << (count)) - 1))
+#define load_first(p, count) _mm512_maskz_loadu_pd(FIRST(count), p)
+#define store_first(p, count, x) _mm512_mask_storeu_pd(p, FIRST(count), x)
+#define larger(a, b) _mm512_max_pd(a, b)
+#define smaller(a, b) _mm512_min_pd(a, b)
+#define greatest(x) _mm512_reduce_max_pd(x)
+#define list_lanes(out, flags, first) _mm256_storeu_si256((void *)(out), \
+    _mm256_maskz_compress_epi32(flags, (__m256i)((vec_int32){0, 1, 2, 3, 4, 5, 6, 7} + (first))))
+#define total(x) _mm512_reduce_add_pd(x)
+#define exceeds(a, b) _mm512_cmp_pd_mask(a, b, _CMP_NLE_UQ)
+#define widen8(p) _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)(p))))
+#define widen16(p) _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256((void *)(p))))
+#define total_singles(x) _mm512_reduce_add_ps(x)
+#define store8(p, x) _mm_storel_epi64((void *)(p), _mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(x)))
+#elif LANES == 4
+#define FIRST(count) ((__m256i)((vec_bits){0, 1, 2, 3} < (count)))
+#define load_first(p, count) _mm256_maskload_pd(p, FIRST(count))
+#define store_first(p, count, x) _mm256_maskstore_pd(p, FIRST(count), x)
+#define larger(a, b) _mm256_max_pd(a, b)
+#define smaller(a, b) _mm256_min_pd(a, b)
+#define exceeds(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_NLE_UQ))
+#define widen8(p) _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)(p))))
+#define widen16(p) _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((void *)(p))))
+#else
+#define load_first(p, count) ((vec){*(p), 0})
+#define store_first(p, count, x) (*(p) = (x)[0])
+#define exceeds(a, b) (((a)[0] <= (b)[0] ? 0 : 1) + ((a)[1] <= (b)[1] ? 0 : 2))
+#define widen8(p) ((singles){(p)[0], (p)[1], (p)[2], (p)[3]})
+#define widen16(p) widen8(p)
+#define larger(a, b) if_greater(a, b, a, b)
+#define smaller(a, b) if_greater(b, a, a, b)
+#endif
+#if LANES < 8
+INLINE double greatest(vec x) { double s = x[0]; EACH(LANES) s = x[k] > s ? x[k] : s; return s; }
+INLINE void list_lanes(int *out, int flags, int first) {
+    EACH(LANES) { *out = first + k; out += flags >> k & 1; }
+}
+INLINE double total(vec x) { double s = 0; EACH(LANES / 2) s += x[k] + x[k + LANES / 2]; return s; }
+INLINE float total_singles(singles x) { float s = 0; EACH(LANES) s += x[k] + x[k + LANES]; return s; }
+#define store8(p, x) (*(vec_int8 *)(p) = CONVERT(CONVERT(x, vec_int32), vec_int8))
+#endif
+
+#define store16(p, x) (*(vec_int16 *)(p) = CONVERT(CONVERT(x, vec_int32), vec_int16))
+#define load_narrow(p) CONVERT(*(const vec_narrow *)(p), vec)
+#define store_narrow(p, x) (*(vec_narrow *)(p) = CONVERT(x, vec_narrow))
+#define load_singles(p) (*(const singles *)(p))
+#define no_singles() ((singles){0})
+#define splat(x) ((double)(x) - (vec){0})
+#define bits(x) ((vec_bits)(x))
+#define from_bits(x) ((vec)(x))
+#define magnitude(x) from_bits(bits(x) & INT64_MAX)
+
+INLINE int vectors(int n) { return (n + LANES - 1) / LANES; }
+INLINE vec load(const double *p, int v, int n) {
+    p += (intptr_t)v * LANES;
+    if (__builtin_expect(v < n / LANES, 1)) return *(const vec *)p;
+    return load_first(p, n % LANES);
+}
+INLINE void store(double *p, int v, int n, vec x) {
+    p += (intptr_t)v * LANES;
+    if (__builtin_expect(v < n / LANES, 1)) *(vec *)p = x; else store_first(p, n % LANES, x);
+}
+INLINE vec if_greater(vec a, vec b, vec yes, vec no) {
+    vec_bits chosen = a > b;
+    return from_bits((chosen & bits(yes)) | (~chosen & bits(no)));
+}

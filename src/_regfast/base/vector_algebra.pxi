@@ -1,0 +1,176 @@
+# Products of vectors and of scattered columns, which BLAS would first have to copy together.
+
+cdef enum:
+    PANEL = 8  # columns of a triangle handled at once
+
+
+cdef double sum_of(const double* x, int n) noexcept nogil:
+    cdef vec sums = splat(0)
+    cdef int v
+    for v in range(vectors(n)):
+        sums += load(x, v, n)
+    return total(sums)
+
+
+cdef inline double dot(const double* a, const double* b, int n) noexcept nogil:
+    return weighted_dot(a, b, NULL, n)
+
+
+cdef inline double weighted_dot(
+    const double* a, const double* b, const double* weights, int n
+) noexcept nogil:
+    """sum(a * b * weights), where no weights means ones."""
+    cdef vec[4] sums
+    cdef vec term
+    cdef int v, k, runs = n // (4 * LANES)
+    for k in range(4):
+        sums[k] = splat(0)
+    for v in range(0, 4 * runs, 4):
+        for k in range(4):
+            term = load(a, v + k, n) * load(weights, v + k, n) if weights else load(a, v + k, n)
+            sums[k] += term * load(b, v + k, n)
+    for v in range(4 * runs, vectors(n)):
+        term = load(a, v, n) * load(weights, v, n) if weights else load(a, v, n)
+        sums[0] += term * load(b, v, n)
+    return total((sums[0] + sums[1]) + (sums[2] + sums[3]))
+
+
+cdef inline void axpy(double factor, const double* x, double* y, int n) noexcept nogil:
+    """y += factor * x"""
+    add_lines(&x, &factor, 1, y, n)
+
+
+cdef inline void add_lines(
+    const double** lines, const double* factors, int count, double* out, int n
+) noexcept nogil:
+    """out += factors @ lines, for a count of at most PANEL that is known when compiling."""
+    cdef vec[PANEL] factor
+    cdef (const double*)[PANEL] line
+    cdef vec running
+    cdef int v, k
+    for k in range(count):
+        factor[k], line[k] = splat(factors[k]), lines[k]
+    for v in range(vectors(n)):
+        running = load(out, v, n)
+        for k in range(count):
+            running += factor[k] * load(line[k], v, n)
+        store(out, v, n, running)
+
+
+cdef inline const double* line_at(const Lines* lines, int k) noexcept nogil:
+    return lines.base + lines.chosen.at[k] * lines.ld
+
+
+cdef void combine(Lines lines, const double* factors, double* out) noexcept nogil:
+    """out += factors @ lines"""
+    cdef (const double*)[PANEL] some
+    cdef int first, k, whole = lines.chosen.count - lines.chosen.count % 8
+    for first in range(0, whole, 8):
+        for k in range(8):
+            some[k] = line_at(&lines, first + k)
+        add_lines(some, factors + first, 8, out, lines.length)
+    for k in range(whole, lines.chosen.count):
+        axpy(factors[k], line_at(&lines, k), out, lines.length)
+
+
+cdef inline void tile(
+    const double** lines, int height, const double* others, Py_ssize_t ld, int width, int n,
+    double* out,
+) noexcept nogil:
+    """out[b * height + a] = lines[a] @ others[b], for a shape that is known when compiling."""
+    cdef vec[12] sums
+    cdef vec[3] other
+    cdef vec x
+    cdef int v, a, b
+    for a in range(height * width):
+        sums[a] = splat(0)
+    for v in range(vectors(n)):
+        for b in range(width):
+            other[b] = load(others + b * ld, v, n)
+        for a in range(height):
+            x = load(lines[a], v, n)
+            for b in range(width):
+                sums[b * height + a] += x * other[b]
+    for a in range(height * width):
+        out[a] = total(sums[a])
+
+
+cdef void cross(
+    Lines lines, const double* others, Py_ssize_t ld, int count, double* out, Py_ssize_t out_ld
+) noexcept nogil:
+    """out[b, a] += lines[a] @ others[b], for `count` others that are `ld` apart."""
+    cdef (const double*)[4] some
+    cdef double[12] products
+    cdef int first, other, width, a, b, n = lines.length
+    for first in range(0, lines.chosen.count, 4):
+        for a in range(4):
+            some[a] = line_at(&lines, min(first + a, lines.chosen.count - 1))
+        for other in range(0, count, 3):
+            width = min(3, count - other)
+            if width == 3:
+                tile(some, 4, others + other * ld, ld, 3, n, products)
+            elif width == 2:
+                tile(some, 4, others + other * ld, ld, 2, n, products)
+            else:
+                tile(some, 4, others + other * ld, ld, 1, n, products)
+            for b in range(width):
+                for a in range(min(4, lines.chosen.count - first)):
+                    out[(other + b) * out_ld + first + a] += products[4 * b + a]
+
+
+cdef void forward(Triangle lower, double* sides, Py_ssize_t ld, int count) noexcept nogil:
+    """sides[b] = solve(lower, sides[b]), for `count` sides that are `ld` apart."""
+    cdef (const double*)[PANEL] below
+    cdef double[PANEL] negated
+    cdef const double* corner
+    cdef double* side
+    cdef double x
+    cdef int first, width, b, i, k
+    for first in range(0, lower.size, 8):
+        width = min(PANEL, lower.size - first)
+        corner = lower.base + first * (lower.ld + 1)
+        for k in range(width):
+            below[k] = corner + k * lower.ld + PANEL
+        for b in range(count):
+            side = sides + b * ld + first
+            for i in range(width):
+                x = side[i]
+                for k in range(i):
+                    x += corner[k * lower.ld + i] * negated[k]
+                side[i] = x * lower.inverse_diagonal[first + i]
+                negated[i] = -side[i]
+            if first + PANEL < lower.size:
+                add_lines(below, negated, PANEL, side + PANEL, lower.size - first - PANEL)
+
+
+cdef void backward(Triangle lower, double* side) noexcept nogil:
+    """side = solve(lower.T, side)"""
+    cdef (const double*)[PANEL] below
+    cdef double[PANEL] known
+    cdef const double* corner
+    cdef double x
+    cdef int panel, first, width, rest, i, k
+    for panel in range((lower.size + PANEL - 1) // PANEL - 1, -1, -1):
+        first = panel * PANEL
+        width = min(PANEL, lower.size - first)
+        rest = lower.size - first - width
+        corner = lower.base + first * (lower.ld + 1)
+        if rest:
+            for k in range(PANEL):
+                below[k] = corner + k * lower.ld + PANEL
+            tile(below, PANEL, side + first + PANEL, 0, 1, rest, known)
+        for i in range(width - 1, -1, -1):
+            x = side[first + i] - known[i] if rest else side[first + i]
+            for k in range(width - 1, i, -1):
+                x -= corner[i * lower.ld + k] * side[first + k]
+            side[first + i] = x * lower.inverse_diagonal[first + i]
+
+
+cdef void rotate(double* a, double* b, double cosine, double sine, int n) noexcept nogil:
+    """a, b = cosine * a + sine * b, cosine * b - sine * a"""
+    cdef vec x, y
+    cdef int v
+    for v in range(vectors(n)):
+        x, y = load(a, v, n), load(b, v, n)
+        store(a, v, n, splat(cosine) * x + splat(sine) * y)
+        store(b, v, n, splat(cosine) * y - splat(sine) * x)

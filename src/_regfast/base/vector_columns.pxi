@@ -1,0 +1,184 @@
+# Reading, summarising and rounding the columns of X.
+
+cdef double[8] ONES = [1, 1, 1, 1, 1, 1, 1, 1]
+
+ctypedef fused Real:
+    float
+    double
+
+ctypedef fused Code:
+    signed char
+    short
+
+
+cdef void gather(
+    Strided source, Indices rows, Indices columns, const double* shift, const double* factor,
+    double* out, Py_ssize_t ld,
+) noexcept nogil:
+    """out[k] = (X[rows, j] - shift[j]) * factor[j] for j = columns[k]. The rows must rise."""
+    if source.single:
+        gather_from(<const float*> source.data, source, rows, columns, shift, factor, out, ld)
+    else:
+        gather_from(<const double*> source.data, source, rows, columns, shift, factor, out, ld)
+
+
+cdef inline void gather_from(
+    const Real* data, Strided source, Indices rows, Indices columns, const double* shift,
+    const double* factor, double* out, Py_ssize_t ld,
+) noexcept nogil:
+    cdef (const Real*)[8] row
+    cdef double[8] cells
+    cdef const Real* column
+    cdef double* target
+    cdef double minus, times
+    cdef Py_ssize_t offset, ahead
+    cdef int first, i, k, j, done = 0
+    cdef bint adjacent = rows.at[rows.count - 1] - rows.at[0] == rows.count - 1
+    if source.column_stride * source.column_stride < source.row_stride * source.row_stride:
+        # Stored by rows: walk along eight rows at once, and fetch the next eight meanwhile.
+        done = rows.count - rows.count % 8
+        for first in range(0, done, 8):
+            for i in range(8):
+                row[i] = data + rows.at[first + i] * source.row_stride
+            for k in range(columns.count):
+                j = columns.at[k]
+                offset, minus, times = j * source.column_stride, shift[j], factor[j]
+                ahead = rows.at[min(first + 8 + k % 8, rows.count - 1)]
+                prefetch(data + ahead * source.row_stride + offset)
+                for i in range(8):
+                    cells[i] = row[i][offset]
+                for i in range(8 // LANES):
+                    store(out + k * ld + first, i, 8,
+                          (load(cells, i, 8) - splat(minus)) * splat(times))
+    for k in range(columns.count):
+        j = columns.at[k]
+        column, target = data + j * source.column_stride, out + k * ld
+        minus, times = shift[j], factor[j]
+        if adjacent and source.row_stride == 1:
+            column += rows.at[0]
+            for i in range(done, rows.count):
+                target[i] = (column[i] - minus) * times
+        else:
+            for i in range(done, rows.count):
+                target[i] = (column[rows.at[i] * source.row_stride] - minus) * times
+
+
+cdef double centre(double* x, const double* shares, const double* roots, int n) noexcept nogil:
+    """x = (x - mean) * roots, where mean = x @ shares is returned."""
+    cdef double mean = dot(x, shares, n)
+    cdef int v
+    for v in range(vectors(n)):
+        store(x, v, n, (load(x, v, n) - splat(mean)) * load(roots, v, n))
+    return mean
+
+
+cdef Summary summarise(
+    const double* x, double origin, const double* weights, const double* probes, int n
+) noexcept nogil:
+    """Two passes about `origin`, a value of x, so a constant column has exactly no variance."""
+    cdef vec sums = splat(0), squares = splat(0), first = splat(0), second = splat(0)
+    cdef vec deviation, weighted
+    cdef Summary summary
+    cdef int v
+    for v in range(vectors(n)):
+        sums += load(weights, v, n) * (load(x, v, n) - splat(origin))
+    summary.mean = origin + total(sums)
+    for v in range(vectors(n)):
+        deviation = load(x, v, n) - splat(summary.mean)
+        weighted = load(weights, v, n) * deviation
+        squares += weighted * deviation
+        first += weighted * load(probes, v, n)
+        second += weighted * load(probes + n, v, n)
+    summary.variance = total(squares)
+    summary.prints[0], summary.prints[1] = total(first), total(second)
+    return summary
+
+
+cdef inline vec deviations(const double* x, double middle, int v, int n) noexcept nogil:
+    """x - middle, and 0 past the end."""
+    return load(x, v, n) - splat(middle) * (splat(1) if v < n // LANES else load(ONES, 0, n % LANES))
+
+
+cdef double quantise(
+    const double* x, double middle, int n, bint fine, void* codes, double* error
+) noexcept nogil:
+    """Rounds x to middle + step * codes and returns the step.
+
+    |(x - middle) @ r - step * code_dots(codes, r)| <= error * ||r||, single precision included.
+    """
+    cdef vec peaks = splat(0), misses = splat(0), scaled, rounded
+    cdef double peak, inverse, largest = 32767 if fine else 127
+    cdef int v
+    for v in range(vectors(n)):
+        peaks = larger(peaks, magnitude(deviations(x, middle, v, n)))
+    peak = greatest(peaks)
+    inverse = largest / peak if 1e-300 < peak < INFINITY else 0
+    for v in range(vectors(n)):
+        scaled = deviations(x, middle, v, n) * splat(inverse)
+        rounded = (scaled + splat(ROUNDER)) - splat(ROUNDER)
+        misses += (scaled - rounded) * (scaled - rounded)
+        if fine:
+            store16(<short*> codes + v * LANES, rounded)
+        else:
+            store8(<signed char*> codes + v * LANES, rounded)
+    cdef double step = peak * (1.0 / 32767 if fine else 1.0 / 127)
+    error[0] = step * sqrt(total(misses)) + peak * sqrt(n) * (6e-8 * (SINGLE_RUN / (2 * LANES) + 16))
+    return step
+
+
+cdef void code_dots(Codes codes, Indices columns, const float* other, double* out) noexcept nogil:
+    """out[k] = codes[columns[k]] @ other"""
+    if codes.fine:
+        dots_with(<const short*> codes.base, codes.length, columns, other, out)
+    else:
+        dots_with(<const signed char*> codes.base, codes.length, columns, other, out)
+
+
+cdef inline void dots_with(
+    const Code* base, int length, Indices columns, const float* other, double* out
+) noexcept nogil:
+    cdef (const Code*)[4] column, following
+    cdef singles[4] sums
+    cdef double[4] products
+    cdef singles x
+    cdef int first, run, v, i, k, last = columns.count - 1
+    for first in range(0, columns.count, 4):
+        for k in range(4):
+            column[k] = base + <Py_ssize_t> columns.at[min(first + k, last)] * length
+            following[k] = base + <Py_ssize_t> columns.at[min(first + k + 8, last)] * length
+            products[k] = 0
+        for run in range((length + SINGLE_RUN - 1) // SINGLE_RUN):
+            for k in range(4):
+                sums[k] = no_singles()
+            for v in range(min(length - run * SINGLE_RUN, SINGLE_RUN) // (2 * LANES)):
+                i = run * SINGLE_RUN + v * 2 * LANES
+                x = load_singles(other + i)
+                prefetch(following[v % 4] + i)
+                for k in range(4):
+                    if Code is short:
+                        sums[k] += widen16(column[k] + i) * x
+                    else:
+                        sums[k] += widen8(column[k] + i) * x
+            for k in range(4):
+                products[k] += total_singles(sums[k])
+        for k in range(min(4, columns.count - first)):
+            out[first + k] = products[k]
+
+
+cdef int drift(Drift move, float* bounds, int n, double limit, int* above) noexcept nogil:
+    """Moves every bound, lists those above `limit`, and returns how many they are."""
+    cdef unsigned int flags
+    cdef vec bound
+    cdef int v, i, count = 0
+    for v in range(vectors(n)):
+        i = v * LANES
+        bound = splat(move.carry) * load_narrow(bounds + i) + smaller(
+            splat(move.by_norm) * load_narrow(move.reach + i),
+            splat(move.by_peak) * load_narrow(move.peak_reach + i),
+        )
+        store_narrow(bounds + i, bound)
+        flags = exceeds(bound, splat(limit))
+        if LANES == 8 or flags:
+            list_lanes(above + count, flags, i)
+            count += count_bits(flags)
+    return count

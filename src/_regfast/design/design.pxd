@@ -1,0 +1,91 @@
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Indices
+from _regfast.base.team cimport Team
+
+ctypedef struct Column:  # z = stored - shift, so that a sparse column stays sparse
+    const double* values
+    const int* rows  # NULL if the column is dense; otherwise `count` is a multiple of 4
+    int count
+    double shift
+
+ctypedef struct Terms:  # a value for each of some held columns
+    Indices positions
+    double* values
+
+# Turns rows [start, stop) of the linear predictor into residuals, and returns their loss.
+ctypedef double (*Link)(void* context, int start, int stop) noexcept nogil
+
+ctypedef struct Pass:  # eta = Z @ coefs, residual = link(eta), pulls = Z.T @ residual
+    int n_outputs
+    Terms* coefs  # these two have one entry per output
+    Terms* pulls
+    double* eta  # these two have one vector per output, `ld` apart
+    const double* residual
+    Py_ssize_t ld
+    Link link
+    void* context
+    bint by_rows  # whether the link can take a few rows at a time
+
+
+cdef class Design(Owner):
+    cdef readonly int n, p
+    cdef int n_stored
+    cdef Py_ssize_t ld
+    cdef bint centred
+    cdef Team team
+    cdef const int[::1] rows
+    cdef const double[::1] weights, mean, factor
+    cdef int* position_of
+
+    cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil
+    cdef int keep_only(self, const int* positions, int count) except -1 nogil
+    cdef double read_cost(self) noexcept nogil
+    cdef double product_cost(self) noexcept nogil
+    cdef void expand(self, int position, double* out) noexcept nogil
+    cdef int multiply(self, Terms coefs, double* out) except -1 nogil
+    cdef int correlate(
+        self, Indices positions, const double* vectors, int count, double* out
+    ) except -1 nogil
+    cdef double run(self, Pass* job) except? -1 nogil
+
+    cdef int pack(self) except -1 nogil
+    cdef Column column(self, int position) noexcept nogil
+
+    cdef double mean_magnitude(self, int column) noexcept nogil
+    cdef int observe(self, const double* residual) except -1 nogil
+    cdef int estimate(
+        self, Indices columns, bint fine, double* values, double* errors
+    ) except -1 nogil
+
+
+cdef inline double column_dot(
+    const Column* column, const double* weights, const double* other
+) noexcept nogil:
+    """sum(stored * weights * other), where no weights means ones."""
+    cdef const double* values = column.values
+    cdef const int* rows = column.rows
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t i, k
+    if not rows:
+        return kernel.weighted_dot(values, other, weights, column.count)
+    for i in range(0, column.count, 4):
+        for k in range(4):
+            if weights:
+                sums[k] += values[i + k] * weights[rows[i + k]] * other[rows[i + k]]
+            else:
+                sums[k] += values[i + k] * other[rows[i + k]]
+    return (sums[0] + sums[2]) + (sums[1] + sums[3])
+
+
+cdef inline void column_add(const Column* column, double factor, double* out) noexcept nogil:
+    """out += factor * stored"""
+    cdef const double* values = column.values
+    cdef const int* rows = column.rows
+    cdef Py_ssize_t i, k
+    if not rows:
+        kernel.axpy(factor, values, out, column.count)
+        return
+    for i in range(0, column.count, 4):
+        for k in range(4):
+            out[rows[i + k]] += factor * values[i + k]

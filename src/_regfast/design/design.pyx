@@ -1,0 +1,90 @@
+"""What the solver asks of a storage."""
+
+from libc.string cimport memset
+
+from _regfast.base.memory cimport spacing
+
+
+cdef class Design(Owner):
+    """The standardised columns z_j = (x_j - mean_j) * factor_j on the `rows` of one fit.
+
+    `weights` belong to those rows and sum to 1, and each z_j has a weighted norm of 1. Column p
+    is all ones. The working set's columns are *held*, and are then addressed by position.
+    Vectors have one entry per row of the fit; several of them lie `ld` apart.
+    """
+
+    def __init__(self, shape, rows, weights, mean, factor, bint centred, Team team):
+        self.n_stored, self.p = shape
+        self.n = len(rows)
+        self.ld = spacing(self.n + 2)
+        self.rows, self.weights, self.mean, self.factor = rows, weights, mean, factor
+        self.centred, self.team = centred, team
+        self.reserve(&self.position_of, (self.p + 1) * sizeof(int))
+        memset(self.position_of, -1, (self.p + 1) * sizeof(int))
+
+    # Held columns
+
+    cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil:
+        """Holds the columns that are not held yet, and gives the position of each."""
+        raise NotImplementedError
+
+    cdef int keep_only(self, const int* positions, int count) except -1 nogil:
+        """Allows the other positions to be reused."""
+        return 0
+
+    cdef double read_cost(self) noexcept nogil:
+        """The mean cost of reading a held column, in rough nanoseconds."""
+        return 0
+
+    cdef double product_cost(self) noexcept nogil:
+        """The same for each product, when a column meets many vectors at once."""
+        return self.read_cost()
+
+    cdef void expand(self, int position, double* out) noexcept nogil:
+        """out = z"""
+        pass
+
+    cdef int multiply(self, Terms coefs, double* out) except -1 nogil:
+        """out = Z @ coefs"""
+        raise NotImplementedError
+
+    cdef int correlate(
+        self, Indices positions, const double* vectors, int count, double* out
+    ) except -1 nogil:
+        """out[b, a] = z[positions[a]] @ vectors[b]"""
+        raise NotImplementedError
+
+    cdef double run(self, Pass* job) except? -1 nogil:
+        """Carries out the pass, and returns the loss."""
+        cdef int k
+        for k in range(job.n_outputs):
+            self.multiply(job.coefs[k], job.eta + k * job.ld)
+        cdef double loss = job.link(job.context, 0, self.n)
+        for k in range(job.n_outputs):
+            self.correlate(job.pulls[k].positions, job.residual + k * job.ld, 1,
+                           job.pulls[k].values)
+        return loss
+
+    cdef int pack(self) except -1 nogil:
+        """Makes `column` usable from now on."""
+        return 0
+
+    cdef Column column(self, int position) noexcept nogil:
+        """A view, valid until the next `hold`."""
+        return Column(NULL, NULL, 0, 0)
+
+    # Any column, for screening
+
+    cdef double mean_magnitude(self, int column) noexcept nogil:
+        """A number m with |z @ r| <= m * max|r / weights| for every r that `observe` takes."""
+        return 1
+
+    cdef int observe(self, const double* residual) except -1 nogil:
+        """Sets the vector r of later estimates. If the columns are centred, it must sum to 0."""
+        raise NotImplementedError
+
+    cdef int estimate(
+        self, Indices columns, bint fine, double* values, double* errors
+    ) except -1 nogil:
+        """Gives |z_j @ r - values| <= errors, with smaller errors at more cost if `fine`."""
+        raise NotImplementedError

@@ -1,0 +1,16 @@
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Strided
+
+
+cdef class DenseMatrix(Owner):
+    cdef readonly object array
+    cdef Strided cells
+    cdef int n, p
+    cdef int* counting
+    cdef double* no_shift
+    cdef double* no_factor
+
+    cdef int code_length
+    cdef signed char* codes
+    cdef double* code_step
+    cdef double* code_error

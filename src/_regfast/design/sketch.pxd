@@ -1,0 +1,36 @@
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Codes, Indices
+from _regfast.base.team cimport Team
+from _regfast.design.matrix cimport DenseMatrix
+
+
+cdef class Sketch(Owner):
+    cdef DenseMatrix matrix
+    cdef Team team
+    cdef Indices rows
+    cdef const double* mean
+    cdef const double* factor
+
+    cdef float* stored_residual
+    cdef float* residual
+    cdef double peak, norm
+
+    cdef short* fine_codes
+    cdef int fine_length, n_fine
+    cdef int* fine_position
+    cdef double* fine_step
+    cdef double* fine_error
+    cdef int* wanted
+    cdef double* scratch
+
+    cdef Indices job_columns
+    cdef Codes job_codes
+    cdef double* job_out
+
+    cdef int observe(self, const double* residual) except -1 nogil
+    cdef int estimate(
+        self, Indices columns, bint fine, double* values, double* errors
+    ) except -1 nogil
+    cdef int copy_finely(self, Indices columns) except -1 nogil
+    cdef void copy_part(self, int part, int parts) noexcept nogil
+    cdef void dots_part(self, int part, int parts) noexcept nogil

@@ -1,0 +1,119 @@
+"""Estimates z_j @ r for dense columns from rounded copies, with a bound on the error.
+
+The 8-bit copy of all of X is shared by the folds. A column for which that is too coarse gets a
+16-bit copy, once. Both are stored by columns, so screening costs the same for any layout of X.
+"""
+
+from libc.math cimport fabs, sqrt
+from libc.string cimport memset
+
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport padded, spacing
+from _regfast.base.table cimport PADDING
+from _regfast.base.team cimport share
+
+cdef enum:
+    BATCH = 8  # columns gathered at a time
+
+
+cdef class Sketch(Owner):
+    def __init__(self, DenseMatrix matrix, const int[::1] rows, const double[::1] mean,
+                 const double[::1] factor, Team team):
+        """The arrays must outlive the sketch."""
+        self.matrix, self.team = matrix, team
+        self.rows, self.mean, self.factor = Indices(&rows[0], rows.shape[0]), &mean[0], &factor[0]
+        self.fine_length = padded(self.rows.count, PADDING)
+        self.zeros(&self.stored_residual, matrix.code_length * sizeof(float))
+        self.zeros(&self.residual, self.fine_length * sizeof(float))
+        self.reserve(&self.fine_position, matrix.p * sizeof(int))
+        memset(self.fine_position, -1, matrix.p * sizeof(int))
+
+    cdef int observe(self, const double* residual) except -1 nogil:
+        cdef double peak = 1e-300, inverse
+        cdef int i
+        for i in range(self.rows.count):
+            peak = max(peak, fabs(residual[i]))
+        inverse = 1 / peak
+        for i in range(self.rows.count):
+            self.residual[i] = self.stored_residual[self.rows.at[i]] = residual[i] * inverse
+        self.peak, self.norm = peak, sqrt(kernel.dot(residual, residual, self.rows.count))
+        return 0
+
+    cdef int estimate(
+        self, Indices columns, bint fine, double* values, double* errors
+    ) except -1 nogil:
+        cdef int k, j
+        if fine:
+            self.copy_finely(columns)
+            for k in range(columns.count):
+                self.wanted[k] = self.fine_position[columns.at[k]]
+            self.job_codes = Codes(self.fine_codes, True, self.fine_length)
+            self.job_columns = Indices(self.wanted, columns.count)
+        else:
+            self.job_codes = Codes(self.matrix.codes, False, self.matrix.code_length)
+            self.job_columns = columns
+        self.job_out = values
+        self.team.run(dots_task, <void*> self, columns.count * (3 + 0.02 * self.job_codes.length))
+        for k in range(columns.count):
+            j = self.job_columns.at[k]
+            if fine:
+                values[k] *= self.peak * self.fine_step[j]
+                errors[k] = self.norm * self.fine_error[j]
+            else:
+                values[k] *= self.peak * self.matrix.code_step[j] * self.factor[j]
+                errors[k] = self.norm * self.matrix.code_error[j] * self.factor[j]
+        return 0
+
+    cdef void dots_part(self, int part, int parts) noexcept nogil:
+        cdef int start = share(self.job_columns.count, part, parts)
+        cdef int stop = share(self.job_columns.count, part + 1, parts)
+        kernel.code_dots(
+            self.job_codes, Indices(self.job_columns.at + start, stop - start),
+            self.residual if self.job_codes.fine else self.stored_residual, self.job_out + start,
+        )
+
+    cdef int copy_finely(self, Indices columns) except -1 nogil:
+        cdef int k, count = 0
+        self.reserve(&self.wanted, columns.count * sizeof(int))
+        for k in range(columns.count):
+            if self.fine_position[columns.at[k]] < 0:
+                self.fine_position[columns.at[k]] = self.n_fine + count
+                self.wanted[count] = columns.at[k]
+                count += 1
+        if count:
+            self.n_fine += count
+            self.reserve(&self.fine_codes, self.n_fine * sizeof(short) * self.fine_length)
+            self.reserve(&self.fine_step, self.n_fine * sizeof(double))
+            self.reserve(&self.fine_error, self.n_fine * sizeof(double))
+            self.reserve(&self.scratch,
+                         self.team.size * BATCH * spacing(self.rows.count) * sizeof(double))
+            self.job_columns = Indices(self.wanted, count)
+            self.team.run(copy_task, <void*> self, 2.0 * count * self.rows.count)
+        return 0
+
+    cdef void copy_part(self, int part, int parts) noexcept nogil:
+        cdef Py_ssize_t position, ld = spacing(self.rows.count)
+        cdef double* batch = self.scratch + part * BATCH * ld
+        cdef short* codes
+        cdef int k, start = <Py_ssize_t> self.job_columns.count * part // parts
+        cdef int stop = <Py_ssize_t> self.job_columns.count * (part + 1) // parts
+        for k in range(start, stop):
+            if (k - start) % BATCH == 0:
+                kernel.gather(self.matrix.cells, self.rows,
+                              Indices(self.wanted + k, min(BATCH, stop - k)),
+                              self.mean, self.factor, batch, ld)
+            position = self.fine_position[self.wanted[k]]
+            codes = self.fine_codes + position * self.fine_length
+            memset(codes + self.fine_length - PADDING, 0, PADDING * sizeof(short))
+            self.fine_step[position] = kernel.quantise(
+                batch + (k - start) % BATCH * ld, 0, self.rows.count, True, codes,
+                &self.fine_error[position],
+            )
+
+
+cdef void dots_task(void* sketch, int part, int parts) noexcept nogil:
+    (<Sketch> sketch).dots_part(part, parts)
+
+
+cdef void copy_task(void* sketch, int part, int parts) noexcept nogil:
+    (<Sketch> sketch).copy_part(part, parts)

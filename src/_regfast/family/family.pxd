@@ -1,0 +1,29 @@
+from _regfast.base.memory cimport Owner
+
+cdef enum:
+    RUN = 256  # the most rows a separable family is given at once
+
+
+cdef class Family(Owner):
+    cdef readonly int n, n_outputs
+    cdef Py_ssize_t ld
+    cdef readonly bint quadratic
+    cdef bint separable
+    cdef const double[:, ::1] y, offset
+    cdef const double[::1] weights
+    cdef bint has_offset
+
+    cdef double* eta
+    cdef double* residual
+    cdef double* curvature
+    cdef double peak_curvature
+    cdef double even_curvature
+
+    cdef double evaluate(self, int start, int stop) noexcept nogil
+    cdef void freeze(self) noexcept nogil
+    cdef double dual_excess(self, double scale, double loss) noexcept nogil
+    cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil
+
+    cdef double loss(self, int start, int count) noexcept nogil
+    cdef void curve(self, int start, int count) noexcept nogil
+    cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil

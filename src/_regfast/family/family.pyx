@@ -1,0 +1,84 @@
+"""What the solver asks of a family. A new family overrides `loss`, `curve` and `conjugate_gap`."""
+
+from libc.string cimport memset
+
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport spacing
+
+
+cdef class Family(Owner):
+    """F(eta) = sum_i weights_i * loss(y_i, eta_i), where the loss is half the unit deviance.
+
+    `y` and `offset` have one row per output, and the weights sum to 1. So have `eta`, `residual`
+    (minus the gradient of F) and `curvature` (its Hessian's diagonal); their rows lie `ld` apart.
+    """
+
+    def __init__(self, y, weights, offset=None):
+        self.y, self.weights, self.offset = y, weights, offset
+        self.has_offset = offset is not None
+        self.n_outputs, self.n = y.shape
+        self.ld = spacing(self.n + 2)
+        self.separable = True
+        self.reserve(&self.eta, self.n_outputs * self.ld * sizeof(double))
+        self.reserve(&self.residual, self.n_outputs * self.ld * sizeof(double))
+        self.reserve(&self.curvature, self.n_outputs * self.ld * sizeof(double))
+
+    cdef double evaluate(self, int start, int stop) noexcept nogil:
+        """Adds the offset to these rows of `eta`, sets their residuals and returns their loss."""
+        cdef double total = 0
+        cdef int k, count
+        while start < stop:
+            count = min(stop - start, RUN) if self.separable else stop - start
+            for k in range(self.n_outputs if self.has_offset else 0):
+                kernel.axpy(1, &self.offset[k, start], self.eta + k * self.ld + start, count)
+            total += self.loss(start, count)
+            start += count
+        return total
+
+    cdef void freeze(self) noexcept nogil:
+        """Takes the curvature at the last evaluation, and keeps it until the next call.
+
+        `even_curvature` is its value if that is the same everywhere, and otherwise 0.
+        """
+        cdef double peak = 0, value
+        cdef bint even = True
+        cdef int start, k, i
+        for start in range(0, self.n, 256):
+            self.curve(start, min(self.n - start, RUN))
+        for k in range(self.n_outputs):
+            for i in range(self.n):
+                value = self.curvature[k * self.ld + i]
+                even &= value == self.curvature[0]
+                if value > peak * self.weights[i]:
+                    peak = value / self.weights[i]
+        self.peak_curvature, self.even_curvature = peak, self.curvature[0] if even else 0
+
+    cdef double dual_excess(self, double scale, double loss) noexcept nogil:
+        """F(eta) + F*(-theta) + theta @ eta at theta = scale * residual, given loss = F(eta)."""
+        cdef double total = 0
+        cdef int start
+        for start in range(0, self.n, 256):
+            total += self.conjugate_gap(start, min(self.n - start, RUN), scale)
+        return max(total, 0)
+
+    cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil:
+        """out = (the frozen Hessian's block for these two outputs) @ z"""
+        cdef const double* curvature = self.curvature + output * self.ld
+        cdef int i
+        if output != other:
+            memset(out, 0, self.n * sizeof(double))
+            return
+        for i in range(self.n):
+            out[i] = curvature[i] * z[i]
+
+    cdef double loss(self, int start, int count) noexcept nogil:
+        """Sets `residual` from `eta` on `count` rows, and returns their part of F."""
+        return 0
+
+    cdef void curve(self, int start, int count) noexcept nogil:
+        """Sets `curvature` from `eta` on `count` rows."""
+        pass
+
+    cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
+        """The part of `dual_excess` that comes from `count` rows."""
+        return 0

@@ -1,0 +1,40 @@
+"""Squared error, for one response or several."""
+
+from libc.string cimport memcpy
+
+from _regfast.base.kernels cimport kernel
+from _regfast.family.family cimport RUN, Family
+
+
+cdef class Gaussian(Family):
+    """loss = (y - eta)^2 / 2"""
+
+    def __init__(self, y, weights, offset=None):
+        super().__init__(y, weights, offset)
+        self.quadratic = True
+
+    cdef double loss(self, int start, int count) noexcept nogil:
+        cdef double[RUN] errors
+        cdef const double* weights = &self.weights[start]
+        cdef const double* y
+        cdef const double* eta
+        cdef double* residual
+        cdef double total = 0
+        cdef int k, i
+        for k in range(self.n_outputs):
+            y, eta = &self.y[k, start], self.eta + k * self.ld + start
+            residual = self.residual + k * self.ld + start
+            for i in range(count):
+                errors[i] = y[i] - eta[i]
+                residual[i] = weights[i] * errors[i]
+            total += kernel.dot(errors, residual, count)
+        return total / 2
+
+    cdef void curve(self, int start, int count) noexcept nogil:
+        cdef int k
+        for k in range(self.n_outputs):
+            memcpy(self.curvature + k * self.ld + start, &self.weights[start],
+                   count * sizeof(double))
+
+    cdef double dual_excess(self, double scale, double loss) noexcept nogil:
+        return (1 - scale) * (1 - scale) * loss

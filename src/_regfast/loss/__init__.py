@@ -1,0 +1,1 @@
+"""The smooth part of the objective, as a function of the coefficients."""

@@ -1,0 +1,20 @@
+from _regfast.design.design cimport Design, Terms
+from _regfast.family.family cimport Family
+from _regfast.loss.loss cimport Loss
+
+
+cdef class DataLoss(Loss):
+    cdef Design design
+    cdef Family family
+    cdef bint screened
+    cdef double* past_residuals
+
+    cdef Terms* terms
+    cdef int* slot_numbers
+    cdef int* positions
+    cdef double* values
+    cdef double* vectors
+    cdef double* products
+
+    cdef int list_terms(self, int start, int stop) except -1 nogil
+    cdef int slot_of(self, const Terms* terms, int k) noexcept nogil

@@ -1,0 +1,152 @@
+"""A family's loss on a design's rows."""
+
+from libc.string cimport memcpy, memmove
+
+from _regfast.base.table cimport Indices
+from _regfast.design.design cimport Pass
+from _regfast.penalty.working_set cimport DEPTH, Slot
+
+cdef enum:
+    WIDEST_CHUNK = 48  # rows of the Hessian computed in one pass over the held columns
+    CHUNK_CELLS = 200_000  # a chunk may always be this large
+
+
+cdef double link(void* family, int start, int stop) noexcept nogil:
+    return (<Family> family).evaluate(start, stop)
+
+
+cdef class DataLoss(Loss):
+    """If `screened`, columns will join late, so the residuals of past solutions are kept."""
+
+    def __init__(self, Design design, Family family, bint screened):
+        super().__init__(design.p, family.n_outputs, family.quadratic)
+        self.design, self.family, self.screened = design, family, screened
+        self.reserve(&self.terms, 2 * self.n_outputs * sizeof(Terms))
+
+    cdef int list_terms(self, int start, int stop) except -1 nogil:
+        """Sorts slots [start, stop) by output into `terms`, with the non-zero ones after those."""
+        cdef const Slot* slots = self.working.slots
+        cdef size_t capacity = 2 * (stop - start)
+        cdef int k, i, first, count = 0
+        cdef bint active
+        self.reserve(&self.slot_numbers, capacity * sizeof(int))
+        self.reserve(&self.positions, capacity * sizeof(int))
+        self.reserve(&self.values, capacity * sizeof(double))
+        for active in range(2):
+            for k in range(self.n_outputs):
+                first = count
+                for i in range(start, stop):
+                    if slots[i].output == k and not (active and slots[i].coef == 0):
+                        self.slot_numbers[count], self.positions[count] = i, slots[i].position
+                        self.values[count] = slots[i].coef
+                        count += 1
+                self.terms[active * self.n_outputs + k] = Terms(
+                    Indices(self.positions + first, count - first), self.values + first
+                )
+        return 0
+
+    cdef int slot_of(self, const Terms* terms, int k) noexcept nogil:
+        return self.slot_numbers[terms.values - self.values + k]
+
+    cdef int evaluate(self) except -1 nogil:
+        cdef int k
+        self.list_terms(0, self.working.size)
+        cdef Pass job = Pass(
+            self.n_outputs, self.terms + self.n_outputs, self.terms, self.family.eta,
+            self.family.residual, self.family.ld, link, <void*> self.family, self.family.separable,
+        )
+        self.value = self.design.run(&job)
+        for k in range(self.working.size):
+            self.working.slots[self.slot_numbers[k]].pull = self.values[k]
+        return 0
+
+    cdef double evaluation_cost(self) noexcept nogil:
+        return 1.5 * self.working.size * self.design.read_cost() + 3.0 * self.family.n * self.n_outputs
+
+    cdef int admit(self, int start) except -1 nogil:
+        cdef int k, i, age, count = self.working.size - start, n_past = self.working.n_past
+        cdef const double* residuals
+        cdef double* newest
+        cdef Terms* terms
+        cdef Slot* slot
+        self.list_terms(start, self.working.size)
+        for k in range(count):
+            self.slot_numbers[k] = self.working.slots[start + k].coordinate // self.n_outputs
+        self.design.hold(self.slot_numbers, count, self.positions)
+        for k in range(count):
+            self.working.slots[start + k].position = self.positions[k]
+        self.list_terms(start, self.working.size)
+        self.reserve(&self.products, (DEPTH + 1) * count * sizeof(double))
+        for k in range(self.n_outputs):
+            terms, residuals = self.terms + k, self.family.residual + k * self.family.ld
+            if not terms.positions.count:
+                continue
+            if n_past:
+                newest = self.past_residuals + k * (DEPTH + 1) * self.family.ld
+                residuals = <double*> memcpy(newest, residuals, self.family.n * sizeof(double))
+            self.design.correlate(terms.positions, residuals, 1 + n_past, self.products)
+            for i in range(terms.positions.count):
+                slot = self.working.slots + self.slot_of(terms, i)
+                slot.pull = self.products[i]
+                for age in range(n_past):
+                    slot.past_pull[age] = self.products[(age + 1) * terms.positions.count + i]
+        return 0
+
+    cdef int retire(self) except -1 nogil:
+        self.list_terms(0, self.working.size)
+        return self.design.keep_only(self.positions, self.working.size)
+
+    cdef int remember(self) except -1 nogil:
+        """Each output has a spare vector for the current residual, then the remembered ones."""
+        cdef Py_ssize_t ld = self.family.ld
+        cdef double* newest
+        cdef int k
+        if self.screened:
+            self.reserve(&self.past_residuals, self.n_outputs * (DEPTH + 1) * ld * sizeof(double))
+            for k in range(self.n_outputs):
+                newest = self.past_residuals + (k * (DEPTH + 1) + 1) * ld
+                memmove(newest + ld, newest, (DEPTH - 1) * ld * sizeof(double))
+                memcpy(newest, self.family.residual + k * ld, self.family.n * sizeof(double))
+        return Loss.remember(self)
+
+    cdef int freeze(self) except -1 nogil:
+        self.family.freeze()
+        self.peak_curvature = self.family.peak_curvature
+        return 0
+
+    cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
+        cdef Py_ssize_t other, size = self.working.size, length = self.family.ld
+        cdef int k, a, b, count
+        cdef int chunk = min(WIDEST_CHUNK, 3 * max(1, max(size // 24, CHUNK_CELLS // length // 3)))
+        cdef const Slot* slot
+        cdef Terms* terms
+        self.reserve(&self.vectors, (min(chunk, size - start) + 1) * length * sizeof(double))
+        self.reserve(&self.products, chunk * size * sizeof(double))
+        while start < size:
+            count = min(chunk, size - start)
+            self.list_terms(0, start + count)
+            for k in range(self.n_outputs):
+                terms = self.terms + k
+                if not terms.positions.count:
+                    continue
+                for b in range(count):
+                    slot = self.working.slots + start + b
+                    self.design.expand(slot.position, self.vectors)
+                    self.family.weigh(k, slot.output, self.vectors, self.vectors + (b + 1) * length)
+                self.design.correlate(terms.positions, self.vectors + length, count, self.products)
+                for a in range(terms.positions.count):
+                    other = self.slot_of(terms, a)
+                    for b in range(count):
+                        out[other * ld + start + b] = out[(start + b) * ld + other] = (
+                            self.products[b * terms.positions.count + a]
+                        )
+            start += count
+        return 0
+
+    cdef double hessian_cost(self) noexcept nogil:
+        return self.working.size * (
+            self.working.size * self.design.product_cost() / 2 + 0.6 * self.family.n * self.n_outputs
+        )
+
+    cdef double dual_excess(self, double scale) except? -1 nogil:
+        return self.family.dual_excess(scale, self.value)

@@ -1,0 +1,85 @@
+"""Squared error from cross-products alone."""
+
+from _regfast.base.kernels cimport kernel
+from _regfast.base.table cimport Indices, Lines
+from _regfast.base.team cimport Team, share
+from _regfast.loss.loss cimport Loss
+from _regfast.penalty.working_set cimport Slot
+
+
+cdef class MomentLoss(Loss):
+    """(squares - 2 <products, B> + <B, B @ gram>) / 2, with one row of B for each output."""
+
+    cdef const double[:, ::1] gram, products
+    cdef double squares
+    cdef Team team
+    cdef double* pulls
+    cdef double* job_out
+    cdef int* columns
+    cdef double* factors
+    cdef int n_active
+
+    def __init__(self, gram, products, double squares, Team team):
+        super().__init__(len(gram), len(products), True)
+        self.gram, self.products, self.squares, self.team = gram, products, squares, team
+        self.rounding = 1e-15
+        self.reserve(&self.pulls, self.n_outputs * sizeof(double) * self.n_features)
+        self.reserve(&self.columns, self.n_features * sizeof(int))
+        self.reserve(&self.factors, self.n_features * sizeof(double))
+
+    cdef int admit(self, int start) except -1 nogil:
+        cdef Slot* slot
+        cdef int i
+        for i in range(start, self.working.size):
+            slot = self.working.slots + i
+            slot.position = slot.coordinate // self.n_outputs
+            slot.pull = self.pulls[slot.output * self.n_features + slot.position]
+        return 0
+
+    cdef int evaluate(self) except -1 nogil:
+        cdef Slot* slot
+        cdef double explained = 0
+        cdef int k, i
+        for k in range(self.n_outputs):
+            self.job_out, self.n_active = self.pulls + k * self.n_features, 0
+            for i in range(self.n_features):
+                self.job_out[i] = self.products[k, i]
+            for i in range(self.working.size):
+                slot = self.working.slots + i
+                if slot.output == k and slot.coef != 0:
+                    self.columns[self.n_active] = slot.position
+                    self.factors[self.n_active] = -slot.coef
+                    self.n_active += 1
+            self.team.run(multiply_task, <void*> self, 0.08 * self.n_active * self.n_features)
+        for i in range(self.working.size):
+            slot = self.working.slots + i
+            slot.pull = self.pulls[slot.output * self.n_features + slot.position]
+            explained += slot.coef * (self.products[slot.output, slot.position] + slot.pull)
+        self.value = max(self.squares - explained, 0) / 2
+        return 0
+
+    cdef void multiply_part(self, int part, int parts) noexcept nogil:
+        cdef int start = share(self.n_features, part, parts)
+        cdef int length = share(self.n_features, part + 1, parts) - start
+        kernel.combine(
+            Lines(&self.gram[0, 0] + start, self.n_features, length,
+                  Indices(self.columns, self.n_active)),
+            self.factors, self.job_out + start,
+        )
+
+    cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
+        cdef const Slot* slots = self.working.slots
+        cdef const double* row
+        cdef int i, k
+        for i in range(self.working.size):
+            row = &self.gram[slots[i].position, 0]
+            for k in range(start if i < start else 0, self.working.size):
+                out[i * ld + k] = row[slots[k].position] if slots[k].output == slots[i].output else 0
+        return 0
+
+    cdef double dual_excess(self, double scale) except? -1 nogil:
+        return (1 - scale) * (1 - scale) * self.value
+
+
+cdef void multiply_task(void* loss, int part, int parts) noexcept nogil:
+    (<MomentLoss> loss).multiply_part(part, parts)

@@ -1,0 +1,19 @@
+from _regfast.base.memory cimport Owner
+from _regfast.penalty.working_set cimport WorkingSet
+
+
+cdef class Loss(Owner):
+    cdef WorkingSet working
+    cdef int n_features, n_outputs
+    cdef readonly bint quadratic
+    cdef double value, rounding, peak_curvature
+
+    cdef int admit(self, int start) except -1 nogil
+    cdef int retire(self) except -1 nogil
+    cdef int evaluate(self) except -1 nogil
+    cdef int remember(self) except -1 nogil
+    cdef int freeze(self) except -1 nogil
+    cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil
+    cdef double dual_excess(self, double scale) except? -1 nogil
+    cdef double evaluation_cost(self) noexcept nogil
+    cdef double hessian_cost(self) noexcept nogil

@@ -1,0 +1,51 @@
+"""What the solver asks of a loss."""
+
+
+cdef class Loss(Owner):
+    """A convex function of the standardised coefficients, seen through its working set.
+
+    `value` is from the last evaluation. Pulls are wrong by at most `rounding` times one plus the
+    L1 norm of the coefficients, and no diagonal entry of the Hessian exceeds `peak_curvature`.
+    """
+
+    def __init__(self, int n_features, int n_outputs, bint quadratic):
+        self.n_features, self.n_outputs, self.quadratic = n_features, n_outputs, quadratic
+        self.working = WorkingSet()
+        self.peak_curvature = 1
+
+    cdef int admit(self, int start) except -1 nogil:
+        """Gives the slots from `start` on their pulls, now and at the remembered solutions."""
+        raise NotImplementedError
+
+    cdef int retire(self) except -1 nogil:
+        """Takes note that slots have left."""
+        return 0
+
+    cdef int evaluate(self) except -1 nogil:
+        """Sets `value` and every slot's pull from the slots' coefficients."""
+        raise NotImplementedError
+
+    cdef int remember(self) except -1 nogil:
+        """Keeps the last evaluation as the newest solution."""
+        self.working.remember()
+        return 0
+
+    cdef int freeze(self) except -1 nogil:
+        """Makes the Hessian the one at the last evaluation."""
+        return 0
+
+    cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
+        """Fills the rows and columns of the symmetric Hessian from `start` on."""
+        raise NotImplementedError
+
+    cdef double dual_excess(self, double scale) except? -1 nogil:
+        """The loss's part of the duality gap when the dual point is scale * residual."""
+        raise NotImplementedError
+
+    cdef double evaluation_cost(self) noexcept nogil:
+        """Rough nanoseconds for `evaluate`."""
+        return 0
+
+    cdef double hessian_cost(self) noexcept nogil:
+        """Rough nanoseconds for the whole Hessian."""
+        return 0

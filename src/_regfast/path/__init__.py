@@ -1,0 +1,1 @@
+"""Screening, the certificate and the driver."""

@@ -1,0 +1,20 @@
+from _regfast.loss.loss cimport Loss
+from _regfast.path.screening cimport Screen
+from _regfast.penalty.penalty cimport Penalty
+from _regfast.penalty.working_set cimport WorkingSet
+from _regfast.quadratic.newton cimport Newton
+
+
+cdef class Certificate:
+    cdef Loss loss
+    cdef WorkingSet working
+    cdef Penalty penalty
+    cdef Newton newton
+    cdef Screen screen
+    cdef bint has_free
+    cdef double norm, floor, slope, typical_move, violation, decrement
+
+    cdef int measure(self) except -1 nogil
+    cdef double gap(self, bint whole, double target) except -1 nogil
+    cdef bint is_projected(self, int i) noexcept nogil
+    cdef double penalty_part(self, double scale, double slack) noexcept nogil

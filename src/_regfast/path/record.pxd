@@ -1,0 +1,19 @@
+from _regfast.base.memory cimport Owner
+from _regfast.penalty.working_set cimport WorkingSet
+
+ctypedef struct Entry:
+    int coordinate
+    double coef
+
+ctypedef struct Point:
+    Py_ssize_t end  # of its entries
+    double gap, loss, steps
+
+
+cdef class Record(Owner):
+    cdef Entry* entries
+    cdef Point* points
+    cdef int count
+
+    cdef int add(self, WorkingSet working, double gap, double loss, long steps) except -1 nogil
+    cdef tuple arrays(self, int n_features, int n_outputs)

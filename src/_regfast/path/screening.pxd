@@ -1,0 +1,36 @@
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Drift
+from _regfast.design.design cimport Design
+from _regfast.family.family cimport Family
+from _regfast.penalty.penalty cimport Penalty
+
+
+cdef class Screen(Owner):
+    cdef Design design
+    cdef Family family
+    cdef Penalty penalty
+    cdef int n_outside
+    cdef double unit, largest_reach, outside
+    cdef float* bounds
+    cdef float* reach
+    cdef float* peak_reach
+    cdef double* residual
+    cdef double* earlier
+
+    cdef int* suspects
+    cdef int* chosen
+    cdef double* urgency
+    cdef int n_chosen
+    cdef int* columns
+    cdef int* places
+    cdef double* estimates
+
+    cdef void enter(self, int block) noexcept nogil
+    cdef void leave(self, int block) noexcept nogil
+    cdef int scan(self, double watch, double proof, int most) except -1 nogil
+    cdef double pressure(self, double slack) noexcept nogil
+
+    cdef Drift follow_residual(self) noexcept nogil
+    cdef int examine(self, int count, bint fine, double watch, double proof) except -1 nogil
+    cdef int estimate(self, int count, bint fine) except -1 nogil
+    cdef void keep_most_urgent(self, int most) noexcept nogil

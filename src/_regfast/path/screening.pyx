@@ -1,0 +1,195 @@
+"""The screening rule: proves that blocks outside the working set are zero, mostly unread.
+
+A block's *pressure* is the alpha below which it would leave zero: |z @ r| / l1 for one column.
+Each block carries a bound u on its pressure. When the residual becomes r' = a r + e with a > 0,
+
+    |z @ r'| <= a |z @ r| + min(||e / sqrt(w)||, mean|z| * max|e / w|),
+
+so all bounds move by one multiply-add. Only a block whose bound passes the threshold is estimated
+again: coarsely, then finely, and if it is still in doubt it joins the working set.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport padded
+from _regfast.base.table cimport PADDING, Indices
+from _regfast.penalty.penalty cimport member_of, width_of
+
+cdef double ROUND_UP = 1 + 2.5e-7  # bounds are kept as floats, in multiples of `unit`
+cdef double TINY = 1e-30
+
+
+cdef class Screen(Owner):
+    def __init__(self, Design design, Family family, Penalty penalty):
+        cdef int block, k, width, n_blocks = penalty.n_blocks, n_outputs = family.n_outputs
+        cdef size_t size = padded(n_blocks, PADDING) * sizeof(float)
+        cdef double l1, reach, magnitude, weakest = INFINITY
+        self.design, self.family, self.penalty = design, family, penalty
+        self.zeros(&self.bounds, size)
+        self.zeros(&self.reach, size)
+        self.zeros(&self.peak_reach, size)
+        self.reserve(&self.suspects, (n_blocks + PADDING) * sizeof(int))
+        self.reserve(&self.chosen, n_blocks * sizeof(int))
+        self.reserve(&self.urgency, n_blocks * sizeof(double))
+        self.zeros(&self.earlier, n_outputs * family.ld * sizeof(double))
+        self.zeros(&self.residual, n_outputs * family.ld * sizeof(double))
+        for block in range(n_blocks, padded(n_blocks, PADDING)):
+            self.bounds[block] = -INFINITY
+        for k in range(penalty.l1.shape[0]):
+            weakest = min(weakest, penalty.l1[k] or INFINITY)
+        self.unit, self.largest_reach = 1 / weakest, 0
+        for block in range(n_blocks):
+            l1, width = penalty.l1[member_of(penalty, block, 0)], width_of(penalty, block)
+            self.bounds[block] = -INFINITY
+            if l1 < INFINITY and not penalty.needed_at_once(block):
+                reach, magnitude = max(weakest / l1 * (sqrt(width) if width > 1 else 1), TINY), 0
+                for k in range(width):
+                    magnitude = max(
+                        magnitude, design.mean_magnitude(member_of(penalty, block, k) // n_outputs)
+                    )
+                self.reach[block] = reach * ROUND_UP
+                self.peak_reach[block] = max(reach * magnitude * ROUND_UP, TINY)
+                self.leave(block)
+
+    cdef void enter(self, int block) noexcept nogil:
+        """The block has joined the working set."""
+        self.bounds[block] = -INFINITY
+        self.n_outside -= 1
+
+    cdef void leave(self, int block) noexcept nogil:
+        self.bounds[block] = INFINITY
+        self.largest_reach = max(self.largest_reach, self.reach[block])
+        self.n_outside += 1
+
+    cdef int scan(self, double watch, double proof, int most) except -1 nogil:
+        """Lists in `chosen` up to `most` blocks that are likely above `watch` or may pass `proof`.
+
+        Afterwards `outside` bounds the pressure of all the others, at the family's residual.
+        """
+        cdef int count
+        self.n_chosen, self.outside = 0, watch
+        if not self.n_outside:
+            return 0
+        count = kernel.drift(self.follow_residual(), self.bounds, self.penalty.n_blocks,
+                             watch / self.unit, self.suspects)
+        count = self.examine(count, False, watch, proof)
+        self.examine(count, True, watch, proof)
+        if self.n_chosen > most:
+            self.keep_most_urgent(most)
+        return 0
+
+    cdef double pressure(self, double slack) noexcept nogil:
+        """A bound on the pressure outside the working set, if each pull may be off by `slack`."""
+        cdef int block
+        if not self.n_outside:
+            return 0
+        if slack * self.largest_reach * self.unit > 1e-4 * self.penalty.alpha:
+            self.largest_reach = 0
+            for block in range(self.penalty.n_blocks):
+                if self.bounds[block] > -INFINITY:
+                    self.largest_reach = max(self.largest_reach, self.reach[block])
+        return self.outside + slack * self.largest_reach * self.unit
+
+    cdef Drift follow_residual(self) noexcept nogil:
+        """Takes the family's residual, and splits it into a multiple of the last one and the rest."""
+        cdef const double* weights = &self.family.weights[0]
+        cdef const double* source
+        cdef double* new
+        cdef double* old
+        cdef double total, error, squares, overlap = 0, length = 0, norm = 0, peak = 0
+        cdef int k, i, n = self.family.n
+        self.earlier, self.residual = self.residual, self.earlier
+        for k in range(self.family.n_outputs):
+            source = self.family.residual + k * self.family.ld
+            new, old = self.residual + k * self.family.ld, self.earlier + k * self.family.ld
+            total = kernel.sum(source, n) if self.design.centred else 0
+            for i in range(n):  # centred columns do not see a multiple of the weights
+                new[i] = source[i] - total * weights[i]
+            overlap += kernel.dot(new, old, n)
+            length += kernel.dot(old, old, n)
+        cdef double carry = min(max(overlap / length, 1e-6), 1e6) if length > 0 else 1
+        for k in range(self.family.n_outputs):
+            new, old = self.residual + k * self.family.ld, self.earlier + k * self.family.ld
+            squares = 0
+            for i in range(n):
+                error = (new[i] - carry * old[i]) / weights[i]
+                squares += error * error * weights[i]
+                peak = max(peak, fabs(error))
+            norm = max(norm, sqrt(squares))
+        return Drift(carry * ROUND_UP, norm * ROUND_UP, peak * ROUND_UP, self.reach, self.peak_reach)
+
+    cdef int examine(self, int count, bint fine, double watch, double proof) except -1 nogil:
+        """Estimates the first `count` suspects. Returns how many remain suspects."""
+        cdef double bound, outside = self.outside, to_units = ROUND_UP / self.unit
+        cdef int k, block, n_left = 0
+        if not count:
+            return 0
+        cdef int total = self.estimate(count, fine)
+        cdef double* likely = self.estimates
+        cdef double* bounds = self.estimates + total
+        self.penalty.pressures(Indices(self.suspects, count), likely, bounds)
+        for k in range(count):
+            block, bound = self.suspects[k], bounds[k]
+            self.bounds[block] = max(bound * to_units, TINY)
+            if likely[k] > watch or fine and bound > proof:
+                self.chosen[self.n_chosen], self.urgency[self.n_chosen] = block, likely[k]
+                self.n_chosen += 1
+            elif bound > proof:
+                self.suspects[n_left] = block
+                n_left += 1
+            else:
+                outside = max(outside, bound)
+        self.outside = outside
+        return n_left
+
+    cdef int estimate(self, int count, bint fine) except -1 nogil:
+        """Fills `estimates` with the suspects' pulls, then their errors; gives the number of each."""
+        cdef int k, m, coordinate, output, n_listed, total = 0, n_outputs = self.family.n_outputs
+        for k in range(count):
+            total += width_of(self.penalty, self.suspects[k])
+        self.reserve(&self.estimates, 4 * sizeof(double) * total)
+        cdef double* pulls = self.estimates
+        cdef double* errors = pulls + total
+        cdef double* listed = errors + total
+        if n_outputs == 1 and not self.penalty.starts:  # blocks are columns
+            self.design.observe(self.residual)
+            self.design.estimate(Indices(self.suspects, count), fine, pulls, errors)
+            return total
+        self.reserve(&self.columns, total * sizeof(int))
+        self.reserve(&self.places, total * sizeof(int))
+        for output in range(n_outputs):
+            n_listed = total = 0
+            for k in range(count):
+                for m in range(width_of(self.penalty, self.suspects[k])):
+                    coordinate = member_of(self.penalty, self.suspects[k], m)
+                    if coordinate % n_outputs == output:
+                        self.columns[n_listed], self.places[n_listed] = coordinate // n_outputs, total
+                        n_listed += 1
+                    total += 1
+            self.design.observe(self.residual + output * self.family.ld)
+            self.design.estimate(Indices(self.columns, n_listed), fine, listed, listed + total)
+            for k in range(n_listed):
+                pulls[self.places[k]], errors[self.places[k]] = listed[k], listed[total + k]
+        return total
+
+    cdef void keep_most_urgent(self, int most) noexcept nogil:
+        """Hoare's selection."""
+        cdef double* urgency = self.urgency
+        cdef int i, k, low = 0, high = self.n_chosen - 1
+        cdef double pivot
+        while low < high:
+            pivot, i, k = urgency[most], low, high
+            while i <= k:
+                while urgency[i] > pivot:
+                    i += 1
+                while urgency[k] < pivot:
+                    k -= 1
+                if i <= k:
+                    urgency[i], urgency[k] = urgency[k], urgency[i]
+                    self.chosen[i], self.chosen[k] = self.chosen[k], self.chosen[i]
+                    i, k = i + 1, k - 1
+            low, high = i if k < most else low, k if most < i else high
+        for i in range(most, self.n_chosen):
+            self.outside = max(self.outside, self.bounds[self.chosen[i]] * self.unit)
+        self.n_chosen = most

@@ -1,0 +1,34 @@
+from _regfast.base.memory cimport Owner
+from _regfast.loss.loss cimport Loss
+from _regfast.penalty.working_set cimport DEPTH, WorkingSet
+from _regfast.quadratic.anderson cimport Anderson
+from _regfast.quadratic.descent cimport Descent
+from _regfast.quadratic.model cimport Model
+from _regfast.quadratic.upkeep cimport Upkeep
+
+
+cdef class Stepper(Owner):
+    cdef Loss loss
+    cdef WorkingSet working
+    cdef Descent descent
+    cdef Model model
+    cdef Anderson anderson
+    cdef Upkeep upkeep
+    cdef double[DEPTH] past_alphas
+    cdef double* guess
+    cdef double* accepted
+    cdef double objective
+    cdef bint guessed, fresh
+    cdef int n_steps
+
+    cdef int begin(self, double alpha) except -1 nogil
+    cdef int step(self, double accuracy) except -1 nogil
+    cdef int finish(self, long steps) except -1 nogil
+    cdef int renew(self) except -1 nogil
+
+    cdef int accept(self) except -1 nogil
+    cdef int jump(self) except -1 nogil
+    cdef int forecast(self) except -1 nogil
+    cdef int extrapolate(self) except -1 nogil
+    cdef int retreat(self, double share) except -1 nogil
+    cdef bint has_risen(self) noexcept nogil

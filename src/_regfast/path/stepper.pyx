@@ -1,0 +1,160 @@
+"""Proximal Newton steps on the working set: minimise the model, then evaluate the true loss.
+
+For squared error the model is exact, and the evaluation only clears rounding away. The model may
+be anchored at a *guess*: coefficients and pulls extrapolated together from evaluated points, which
+costs no pass over the data.
+"""
+
+from libc.math cimport fabs
+
+from _regfast.penalty.working_set cimport Slot
+from _regfast.quadratic.upkeep cimport end_use, is_due
+
+cdef enum:
+    MOST_HALVINGS = 60
+
+cdef double BOLDEST = 10  # the largest weight that a forecast may give to a solution
+cdef double INEXACT = 0.03  # how far sweeps take an inexact model's error down
+
+
+cdef class Stepper(Owner):
+    def __init__(self, Descent descent):
+        self.descent, self.model = descent, descent.model
+        self.loss, self.working = descent.loss, descent.working
+        self.anderson = Anderson()
+
+    cdef int begin(self, double alpha) except -1 nogil:
+        """Turns to a new penalty, from the last evaluation."""
+        self.model.penalty.alpha, self.n_steps = alpha, 0
+        self.anderson.n_errors = 0
+        if not (self.loss.quadratic or self.descent.stored or self.fresh):
+            self.renew()
+        return 0
+
+    cdef int step(self, double accuracy) except -1 nogil:
+        """Returns whether the model was minimised to this accuracy."""
+        cdef bint minimised
+        cdef int halving
+        if not self.loss.quadratic:
+            self.accept()
+            self.upkeep.current += self.loss.evaluation_cost() + self.descent.solve_cost()
+            if self.n_steps and is_due(&self.upkeep, self.descent.renewal_cost()):
+                self.renew()
+        self.guessed = False
+        if not self.n_steps:
+            self.forecast()
+        elif not self.loss.quadratic:
+            self.extrapolate()
+        self.n_steps += 1
+        minimised = self.descent.minimise(accuracy, 0 if self.loss.quadratic else INEXACT)
+        self.loss.evaluate()
+        if self.has_risen() and (self.guessed or not self.fresh):
+            self.retreat(0)
+            self.renew()
+            self.descent.minimise(accuracy, INEXACT)
+            self.loss.evaluate()
+        for halving in range(MOST_HALVINGS + 1):
+            if not self.has_risen():
+                break
+            self.retreat(0.5 if halving < MOST_HALVINGS else 0)
+        self.fresh = False
+        self.model.anchor()
+        return minimised
+
+    cdef int finish(self, long steps) except -1 nogil:
+        """Keeps the last evaluation as the solution at the current penalty."""
+        cdef int age
+        for age in range(DEPTH - 1, 0, -1):
+            self.past_alphas[age] = self.past_alphas[age - 1]
+        self.past_alphas[0] = self.model.penalty.alpha
+        self.loss.remember()
+        if not self.loss.quadratic and is_due(&self.upkeep, self.descent.renewal_cost()):
+            self.renew()
+        else:
+            end_use(&self.upkeep)
+        return self.descent.finish_penalty(steps)
+
+    cdef int renew(self) except -1 nogil:
+        self.upkeep, self.fresh, self.anderson.n_errors = Upkeep(0, 0, 0), True, 0
+        return self.descent.renew()
+
+    cdef int accept(self) except -1 nogil:
+        cdef int i
+        self.objective = self.loss.value + self.model.penalty_value()
+        self.reserve(&self.accepted, self.working.size * sizeof(double))
+        for i in range(self.working.size):
+            self.accepted[i] = self.working.slots[i].coef
+        return 0
+
+    cdef bint has_risen(self) noexcept nogil:
+        return not self.loss.quadratic and not (
+            self.loss.value + self.model.penalty_value() <= self.objective + 1e-13 * (1 + self.objective)
+        )
+
+    cdef int retreat(self, double share) except -1 nogil:
+        """Goes back to this share of the step."""
+        cdef Slot* slot
+        cdef int i
+        for i in range(self.working.size):
+            slot = self.working.slots + i
+            slot.coef = self.accepted[i] + (share * (slot.coef - self.accepted[i]) if share else 0)
+        return self.loss.evaluate()
+
+    cdef int jump(self) except -1 nogil:
+        """Anchors the model at the guess, which holds coefficients and then pulls."""
+        cdef int i
+        for i in range(self.working.size):
+            self.model.anchors[i] = self.guess[i]
+            self.working.slots[i].pull = self.guess[self.working.size + i]
+        self.model.land(self.guess)
+        self.guessed = True
+        return 0
+
+    cdef int forecast(self) except -1 nogil:
+        """Guesses by a polynomial in alpha through the latest solutions."""
+        cdef double[DEPTH] weights
+        cdef double alpha = self.model.penalty.alpha, boldest
+        cdef int i, age, other, size = self.working.size
+        cdef int n_used = min(self.working.n_past, 2 if self.loss.quadratic else DEPTH)
+        cdef const Slot* slot
+        while n_used > 1:
+            boldest = 0
+            for age in range(n_used):
+                weights[age] = 1
+                for other in range(n_used):
+                    if other != age:
+                        weights[age] *= alpha - self.past_alphas[other]
+                        weights[age] /= self.past_alphas[age] - self.past_alphas[other]
+                boldest += fabs(weights[age])
+            if boldest <= BOLDEST:
+                break
+            n_used -= 1
+        if n_used < 2:
+            return 0
+        self.zeros(&self.guess, 2 * size * sizeof(double))
+        for i in range(size):
+            slot = self.working.slots + i
+            self.guess[i], self.guess[size + i] = slot.past_coef[0], slot.past_pull[0]
+            for age in range(1, n_used):
+                self.guess[i] += weights[age] * (slot.past_coef[age] - slot.past_coef[0])
+                self.guess[size + i] += weights[age] * (slot.past_pull[age] - slot.past_pull[0])
+        return self.jump()
+
+    cdef int extrapolate(self) except -1 nogil:
+        """Guesses by Anderson's rule from this penalty's evaluations, to make up for an old Hessian."""
+        cdef int i, size = self.working.size
+        cdef const Slot* block
+        if self.anderson.n_errors != size:
+            self.anderson.restart(size, 2 * size)
+        cdef double* record = self.anderson.next_record()
+        for i in range(size):
+            block = self.working.slots + i
+            if block.width:
+                self.model.violation(i, record + i)
+            record[i] -= block.coef
+            record[size + i], record[2 * size + i] = block.coef, block.pull
+        if not self.anderson.commit():
+            return 0
+        self.reserve(&self.guess, 2 * size * sizeof(double))
+        self.anderson.mix(0, 2 * size, self.guess)
+        return self.jump()

@@ -1,0 +1,1 @@
+"""Penalties, and the working set of coefficients they act on."""

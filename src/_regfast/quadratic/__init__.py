@@ -1,0 +1,1 @@
+"""Minimising the penalised quadratic model of the loss on the working set."""

@@ -1,0 +1,62 @@
+"""Anderson extrapolation: the affine mix of recent iterates whose errors cancel best."""
+
+from libc.string cimport memset
+
+from _regfast.base cimport blas
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport spacing
+from _regfast.base.table cimport Indices, Lines, Triangle
+
+
+cdef class Anderson(Owner):
+    """A record holds an iterate's errors, followed by the values that are to be mixed."""
+
+    cdef int restart(self, int n_errors, int n_values) except -1 nogil:
+        self.n_errors, self.n_values, self.count = n_errors, n_values, 0
+        self.ld = spacing(n_errors + n_values)
+        return self.reserve(&self.records, MEMORY * self.ld * sizeof(double))
+
+    cdef double* next_record(self) noexcept nogil:
+        return self.records + self.count % MEMORY * self.ld
+
+    cdef bint commit(self) noexcept nogil:
+        """Takes in the record just written, and tells whether there is a mix to try.
+
+        With E holding the errors, the weights are proportional to solve(E'E, ones).
+        """
+        cdef double[MEMORY][MEMORY] lower
+        cdef double[MEMORY] inverse_diagonal
+        cdef const double* errors = self.next_record()
+        cdef int i, k, newest = self.count % MEMORY, size = min(self.count + 1, MEMORY)
+        cdef Triangle factor = Triangle(&lower[0][0], MEMORY, size, &inverse_diagonal[0])
+        self.count += 1
+        for k in range(size):
+            self.overlaps[newest][k] = self.overlaps[k][newest] = kernel.dot(
+                errors, self.records + k * self.ld, self.n_errors
+            )
+        for i in range(size):
+            for k in range(size):
+                lower[i][k] = self.overlaps[i][k] * (1 + 1e-10 * (i == k))
+        if size < 2 or not blas.cholesky(factor.base, size, MEMORY):
+            return False
+        for k in range(size):
+            inverse_diagonal[k], self.weights[k] = 1 / lower[k][k], 1
+        kernel.forward(factor, self.weights, 0, 1)
+        kernel.backward(factor, self.weights)
+        cdef double total = kernel.sum(self.weights, size)
+        for k in range(size):
+            self.weights[k] /= total
+        return 0 < total < 1e300
+
+    cdef void mix(self, int first, int count, double* out) noexcept nogil:
+        """out = the mix of `count` values, from the `first` on."""
+        cdef int[MEMORY] everyone
+        cdef int k
+        for k in range(MEMORY):
+            everyone[k] = k
+        memset(out, 0, count * sizeof(double))
+        kernel.combine(
+            Lines(self.records + self.n_errors + first, self.ld, count,
+                  Indices(&everyone[0], min(self.count, MEMORY))),
+            self.weights, out,
+        )

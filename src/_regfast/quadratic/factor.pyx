@@ -1,0 +1,224 @@
+"""A Cholesky factor of the model's Hessian on the face, kept up as slots come and go.
+
+It only preconditions, so it may be out of date, and a jitter keeps it definite. A slot that leaves
+becomes a *hole*, a row and column of the identity, so that nothing has to be moved.
+"""
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from _regfast.base cimport blas
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport spacing
+from _regfast.penalty cimport elastic_net as net
+from _regfast.penalty.working_set cimport Slot
+
+cdef enum:
+    BATCH = 24  # slots appended or removed in one pass over the factor
+    HOLE = -1
+
+
+cdef class Factor(Owner):
+    def __init__(self, Hessian hessian, Penalty penalty):
+        self.hessian, self.working, self.penalty = hessian, hessian.working, penalty
+        self.jitter = 1e-11
+
+    cdef void clear(self) noexcept nogil:
+        cdef int i
+        for i in range(self.working.size):
+            self.working.slots[i].seat = HOLE
+        self.lower.size = self.n_holes = 0
+
+    cdef void renumber(self) noexcept nogil:
+        """Follows the slots after others, which had no seat, have left the working set."""
+        cdef int i
+        for i in range(self.working.size):
+            if self.working.slots[i].seat != HOLE:
+                self.slot_at[self.working.slots[i].seat] = i
+
+    cdef int cover(self, Indices face) except -1 nogil:
+        """Updates the factor to exactly these slots, which must be in rising order."""
+        cdef const Slot* slots = self.working.slots
+        cdef int i, k, n_leaving = 0, n_arriving = 0
+        self.zeros(&self.movers, (self.lower.size + face.count) * sizeof(int))
+        self.zeros(&self.unit, 2 * self.working.widest * sizeof(double))
+        cdef int* arriving = self.movers + self.lower.size
+        for k in range(face.count):
+            if slots[face.at[k]].seat == HOLE:
+                arriving[n_arriving] = face.at[k]
+                n_arriving += 1
+            else:
+                self.movers[slots[face.at[k]].seat] = True
+        for i in range(self.lower.size):
+            if self.slot_at[i] != HOLE and not self.movers[i]:
+                self.movers[n_leaving] = i
+                n_leaving += 1
+        if n_arriving + n_leaving > max(BATCH, face.count // 4):
+            return self.rebuild(face)
+        for k in range(0, n_leaving, 24):
+            self.remove(self.movers + k, min(BATCH, n_leaving - k))
+        for k in range(0, n_arriving, 24):
+            if not self.append(Indices(arriving + k, min(BATCH, n_arriving - k))):
+                return self.rebuild(face)
+        return self.close_holes() if self.n_holes > 4 + self.lower.size // 16 else 0
+
+    cdef int solve(self, Indices face, const double* side, double* out) except -1 nogil:
+        """out = solve(L @ L.T, side), both in the order of `face`."""
+        cdef int k
+        self.make_sides(1, self.lower.size)
+        memset(self.sides, 0, self.lower.size * sizeof(double))
+        for k in range(face.count):
+            self.sides[self.working.slots[face.at[k]].seat] = side[k]
+        kernel.forward(self.lower, self.sides, 0, 1)
+        kernel.backward(self.lower, self.sides)
+        for k in range(face.count):
+            out[k] = self.sides[self.working.slots[face.at[k]].seat]
+        return 0
+
+    cdef double decrement(self, Indices slots, const double* side) except -1 nogil:
+        """At least side @ solve(H[slots, slots], side), and just that if they are seated first."""
+        cdef Triangle leading = self.lower
+        cdef int k
+        leading.size = 0
+        for k in range(slots.count):
+            leading.size = max(leading.size, self.working.slots[slots.at[k]].seat + 1)
+        self.zeros(&self.sides, leading.size * sizeof(double))
+        for k in range(slots.count):
+            self.sides[self.working.slots[slots.at[k]].seat] = side[k]
+        kernel.forward(leading, self.sides, 0, 1)
+        return kernel.dot(self.sides, self.sides, leading.size)
+
+    cdef int make_sides(self, int count, int length) except -1 nogil:
+        self.n_sides, self.sides_ld = count, spacing(length)
+        return self.reserve(&self.sides, count * self.sides_ld * sizeof(double))
+
+    cdef void write_column(self, int seat, int first, int stop, double* out) noexcept nogil:
+        """out[first:stop] = those rows of the matrix that is being factored."""
+        cdef int k, i = self.slot_at[seat], head = i
+        cdef const Slot* slots = self.working.slots
+        cdef const double* row = self.hessian.gram + i * self.hessian.ld
+        cdef double* bent = self.unit + self.working.widest
+        for k in range(first, stop):
+            out[k] = row[self.slot_at[k]] if self.slot_at[k] != HOLE else 0
+        out[seat] = slots[i].curvature * (1 + self.jitter)
+        while not slots[head].width:
+            head -= 1
+        self.unit[i - head] = 1
+        net.bend(self.penalty, slots + head, self.unit, bent)
+        for k in range(slots[head].width):
+            if first <= slots[head + k].seat < stop:
+                out[slots[head + k].seat] += bent[k]
+            self.unit[k] = bent[k] = 0
+
+    cdef int seat(self, Indices slots) except -1 nogil:
+        """Gives the slots the next seats, without growing the factor yet."""
+        cdef int k, size = self.lower.size + slots.count
+        self.square(&self.lower.base, &self.lower.ld, self.lower.size, size)
+        self.reserve(&self.lower.inverse_diagonal, size * sizeof(double))
+        self.reserve(&self.slot_at, size * sizeof(int))
+        for k in range(slots.count):
+            self.slot_at[self.lower.size + k] = slots.at[k]
+            self.working.slots[slots.at[k]].seat = self.lower.size + k
+        return 0
+
+    cdef int rebuild(self, Indices face) except -1 nogil:
+        cdef int k
+        self.clear()
+        self.seat(face)
+        while face.count:
+            for k in range(face.count):
+                self.write_column(k, k, face.count, self.lower.base + k * self.lower.ld)
+            if blas.cholesky(self.lower.base, face.count, self.lower.ld):
+                break
+            self.jitter *= 100
+            if self.jitter > 1e10:
+                with gil:
+                    raise FloatingPointError("the Hessian is not finite; rescale X or y")
+        for k in range(face.count):
+            self.lower.inverse_diagonal[k] = 1 / self.lower.base[k * (self.lower.ld + 1)]
+        self.lower.size = face.count
+        return 0
+
+    cdef int append(self, Indices slots) except -1 nogil:
+        """Adds a row for each slot. Returns False if rounding has left the factor indefinite."""
+        cdef int a, b, i, old = self.lower.size, size = old + slots.count
+        cdef double* row
+        cdef double pivot
+        self.seat(slots)
+        self.make_sides(slots.count, size)
+        for b in range(slots.count):
+            self.write_column(old + b, 0, old + b + 1, self.sides + b * self.sides_ld)
+        self.hessian.team.run(
+            forward_task, <void*> self, 0.03 * old * old * slots.count if slots.count > 1 else 0
+        )
+        for b in range(slots.count):
+            row = self.sides + b * self.sides_ld
+            for a in range(b):
+                row[old + a] -= kernel.dot(self.sides + a * self.sides_ld, row, old + a)
+                row[old + a] *= self.lower.inverse_diagonal[old + a]
+            pivot = row[old + b] - kernel.dot(row, row, old + b)
+            if not pivot > 0:
+                return False
+            row[old + b] = sqrt(pivot)
+            self.lower.inverse_diagonal[old + b] = 1 / row[old + b]
+        for i in range(size):
+            for b in range(max(i - old, 0), slots.count):
+                self.lower.base[i * self.lower.ld + old + b] = self.sides[b * self.sides_ld + i]
+        self.lower.size = size
+        return True
+
+    cdef void forward_part(self, int part, int parts) noexcept nogil:
+        cdef int first = self.n_sides * part // parts
+        cdef int count = self.n_sides * (part + 1) // parts - first
+        kernel.forward(self.lower, self.sides + first * self.sides_ld, self.sides_ld, count)
+
+    cdef int remove(self, const int* seats, int count) except -1 nogil:
+        """Each removed column is a rank-one update of the columns after it, done by rotations."""
+        cdef int i, k, n_taken = 0, size = self.lower.size
+        cdef double* column
+        cdef double* update
+        cdef double inverse
+        self.make_sides(count, size)
+        for i in range(size):
+            column = self.lower.base + i * self.lower.ld
+            if n_taken < count and i == seats[n_taken]:
+                update = self.sides + n_taken * self.sides_ld
+                for k in range(i + 1, size):
+                    update[k], column[k] = column[k], 0
+                column[i] = self.lower.inverse_diagonal[i] = 1
+                self.working.slots[self.slot_at[i]].seat = self.slot_at[i] = HOLE
+                n_taken += 1
+            elif self.slot_at[i] != HOLE:
+                for k in range(n_taken):
+                    update = self.sides + k * self.sides_ld
+                    inverse = 1 / sqrt(column[i] * column[i] + update[i] * update[i])
+                    kernel.rotate(column + i, update + i, column[i] * inverse, update[i] * inverse,
+                                  size - i)
+                    self.lower.inverse_diagonal[i] = inverse
+                for k in range(n_taken, count):
+                    column[seats[k]] = 0
+        self.n_holes += count
+        return 0
+
+    cdef int close_holes(self) except -1 nogil:
+        cdef const double* column
+        cdef int i, k, size = 0
+        self.reserve(&self.movers, self.lower.size * sizeof(int))
+        cdef int* kept = self.movers
+        for i in range(self.lower.size):
+            if self.slot_at[i] != HOLE:
+                kept[size] = i
+                size += 1
+        for i in range(size):
+            column = self.lower.base + kept[i] * self.lower.ld
+            for k in range(i, size):
+                self.lower.base[i * self.lower.ld + k] = column[kept[k]]
+            self.lower.inverse_diagonal[i] = self.lower.inverse_diagonal[kept[i]]
+            self.slot_at[i] = self.slot_at[kept[i]]
+            self.working.slots[self.slot_at[i]].seat = i
+        self.lower.size, self.n_holes = size, 0
+        return 0
+
+
+cdef void forward_task(void* factor, int part, int parts) noexcept nogil:
+    (<Factor> factor).forward_part(part, parts)

@@ -1,0 +1,68 @@
+from _regfast.base.kernels cimport kernel
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Indices
+from _regfast.base.team cimport Team
+from _regfast.design.design cimport Column, Design, column_add, column_dot
+from _regfast.family.family cimport Family
+from _regfast.loss.loss cimport Loss
+from _regfast.penalty.working_set cimport WorkingSet
+
+ctypedef struct Footprint:  # how a slot meets the implicit Hessian
+    Column column
+    double mass  # h @ stored
+    double centred_mass  # h @ z
+    Py_ssize_t first  # where its output starts, in an image and in the curvature
+
+
+cdef class Hessian(Owner):
+    cdef Loss loss
+    cdef WorkingSet working
+    cdef Team team
+    cdef int length
+    cdef bint stored
+
+    cdef double* gram
+    cdef Py_ssize_t ld
+    cdef Indices job_slots
+    cdef const double* job_moves
+    cdef double* job_image
+
+    cdef Design design
+    cdef Family family
+    cdef Footprint* footprints
+    cdef double* total_curvature
+
+    cdef int extend(self, int start) except -1 nogil
+    cdef int keep(self, const int* kept, int count) except -1 nogil
+    cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil
+    cdef double energy(self, const double* moves, const double* image) noexcept nogil
+
+    cdef int extend_implicit(self, int start) except -1 nogil
+    cdef void add_part(self, int part, int parts) noexcept nogil
+
+
+cdef inline double read(Hessian hessian, int i, const double* image) noexcept nogil:
+    """(H @ d)[i]"""
+    if hessian.stored:
+        return image[i]
+    cdef const Footprint* slot = hessian.footprints + i
+    cdef const double* v = image + slot.first
+    cdef const double* ends = v + hessian.family.n
+    cdef double product, even = hessian.family.even_curvature
+    if even:
+        product = even * column_dot(&slot.column, NULL, v)
+    else:
+        product = column_dot(&slot.column, hessian.family.curvature + slot.first, v)
+    return product - (ends[0] * slot.centred_mass + ends[1] * slot.column.shift)
+
+
+cdef inline void add(Hessian hessian, int i, double move, double* image) noexcept nogil:
+    """d[i] += move"""
+    if hessian.stored:
+        kernel.axpy(move, hessian.gram + i * hessian.ld, image, hessian.length)
+        return
+    cdef const Footprint* slot = hessian.footprints + i
+    cdef double* v = image + slot.first
+    column_add(&slot.column, move, v)
+    v[hessian.family.n] += move * slot.column.shift
+    v[hessian.family.n + 1] += move * slot.mass

@@ -1,0 +1,120 @@
+"""The loss's Hessian H on the working set, stored or implicit.
+
+An *image* is a vector, linear in a move d, from which H @ d can be read. If H is stored, the image
+is H @ d itself. Otherwise H = Z' diag(h) Z is applied through the columns z = stored - shift: for
+each output the image holds v = stored @ d, then t = shift @ d and h @ v, so that Z @ d = v - t is
+never formed. `read` and `add` are inlined from hessian.pxd.
+"""
+
+from _regfast.base.table cimport Lines
+from _regfast.base.team cimport share
+from _regfast.loss.from_data cimport DataLoss
+from _regfast.penalty.working_set cimport Slot
+
+cdef double FLATTEST = 1e-100  # a coordinate's curvature is divided by
+
+
+cdef class Hessian(Owner):
+    def __init__(self, Loss loss, Team team):
+        self.loss, self.working, self.team = loss, loss.working, team
+        if isinstance(loss, DataLoss):
+            self.design, self.family = (<DataLoss> loss).design, (<DataLoss> loss).family
+            self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
+
+    cdef int extend(self, int start) except -1 nogil:
+        """Takes in the slots from `start` on, and sets their curvature."""
+        cdef int i
+        if not self.stored:
+            return self.extend_implicit(start)
+        self.length = self.working.size
+        self.square(&self.gram, &self.ld, start, self.length)
+        self.loss.hessian_rows(start, self.gram, self.ld)
+        for i in range(start, self.length):
+            self.working.slots[i].curvature = max(self.gram[i * (self.ld + 1)], FLATTEST)
+        return 0
+
+    cdef int extend_implicit(self, int start) except -1 nogil:
+        cdef const double* curvature
+        cdef Footprint* footprint
+        cdef Slot* slot
+        cdef double shift
+        cdef int i, k
+        self.design.pack()
+        self.length = self.family.n_outputs * self.family.ld
+        self.reserve(&self.footprints, self.working.size * sizeof(Footprint))
+        for k in range(self.family.n_outputs):
+            curvature = self.family.curvature + k * self.family.ld
+            self.total_curvature[k] = kernel.sum(curvature, self.family.n)
+        for i in range(self.working.size):
+            slot, footprint = self.working.slots + i, self.footprints + i
+            footprint.column = self.design.column(slot.position)  # all move as the design grows
+            if i < start:
+                continue
+            footprint.first, shift = slot.output * self.family.ld, footprint.column.shift
+            curvature = self.family.curvature + footprint.first
+            footprint.mass = column_dot(&footprint.column, NULL, curvature)
+            footprint.centred_mass = footprint.mass - shift * self.total_curvature[slot.output]
+            slot.curvature = max(FLATTEST, (
+                square_sum(&footprint.column, curvature)
+                - shift * (footprint.mass + footprint.centred_mass)
+            ))
+        return 0
+
+    cdef int keep(self, const int* kept, int count) except -1 nogil:
+        cdef const double* row
+        cdef int i, k, first = 0
+        if not self.stored:
+            for i in range(count):
+                self.footprints[i] = self.footprints[kept[i]]
+            return 0
+        while first < count and kept[first] == first:
+            first += 1
+        for i in range(count):
+            row = self.gram + kept[i] * self.ld
+            for k in range(first if i < first else 0, count):
+                self.gram[i * self.ld + k] = row[kept[k]]
+        self.length = count
+        return 0
+
+    cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil:
+        cdef int k
+        if self.stored:
+            self.job_slots, self.job_moves, self.job_image = slots, moves, image
+            return self.team.run(add_task, <void*> self, 0.08 * slots.count * self.length)
+        for k in range(slots.count):
+            add(self, slots.at[k], moves[k], image)
+        return 0
+
+    cdef void add_part(self, int part, int parts) noexcept nogil:
+        cdef int start = share(self.length, part, parts)
+        cdef int count = share(self.length, part + 1, parts) - start
+        kernel.combine(Lines(self.gram + start, self.ld, count, self.job_slots), self.job_moves,
+                       self.job_image + start)
+
+    cdef double energy(self, const double* moves, const double* image) noexcept nogil:
+        """d @ H @ d, given both d and its image."""
+        if self.stored:
+            return kernel.dot(moves, image, self.length)
+        cdef const double* v
+        cdef double t, total = 0
+        cdef int k, n = self.family.n
+        for k in range(self.family.n_outputs):
+            v = image + k * self.family.ld
+            t = v[n]
+            total += kernel.weighted_dot(v, v, self.family.curvature + k * self.family.ld, n)
+            total += t * (t * self.total_curvature[k] - 2 * v[n + 1])
+        return total
+
+
+cdef double square_sum(const Column* column, const double* weights) noexcept nogil:
+    cdef double total = 0
+    cdef int i
+    if not column.rows:
+        return kernel.weighted_dot(column.values, column.values, weights, column.count)
+    for i in range(column.count):
+        total += column.values[i] * column.values[i] * weights[column.rows[i]]
+    return total
+
+
+cdef void add_task(void* hessian, int part, int parts) noexcept nogil:
+    (<Hessian> hessian).add_part(part, parts)

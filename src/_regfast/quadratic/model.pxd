@@ -1,0 +1,26 @@
+from _regfast.base.memory cimport Owner
+from _regfast.base.team cimport Team
+from _regfast.penalty.penalty cimport Penalty
+from _regfast.penalty.working_set cimport WorkingSet
+from _regfast.quadratic.hessian cimport Hessian
+
+
+cdef class Model(Owner):
+    cdef WorkingSet working
+    cdef Penalty penalty
+    cdef Hessian hessian
+    cdef Team team
+    cdef double* image
+    cdef double* anchors
+    cdef double* moves
+    cdef double* pulls
+    cdef double* proposal
+    cdef long steps_left
+
+    cdef int anchor(self) except -1 nogil
+    cdef int count_step(self) except -1 nogil
+    cdef double sweep(self, bint all_blocks, double negligible) except -1 nogil
+    cdef double violation(self, int i, double* proposal) noexcept nogil
+    cdef void land(self, const double* guess) noexcept nogil
+    cdef double penalty_value(self) noexcept nogil
+    cdef double value(self) noexcept nogil

@@ -1,0 +1,108 @@
+"""The penalised quadratic model of the loss, and the one coordinate descent sweep."""
+
+from _regfast.penalty cimport elastic_net as net
+from _regfast.penalty.working_set cimport Slot
+from _regfast.quadratic.hessian cimport add, read
+
+# Sweeps that are extrapolated converge faster on correlated columns if each move falls short.
+cdef double DAMPING = 1.4
+
+
+cdef class Model(Owner):
+    """m(b) = -pull @ d + d @ H @ d / 2 + P(b), where d = b - anchor and `image` stands for d.
+
+    For squared error this is the objective itself, up to a constant.
+    """
+
+    def __init__(self, Hessian hessian, Penalty penalty):
+        self.hessian, self.penalty = hessian, penalty
+        self.working, self.team = hessian.working, hessian.team
+
+    cdef int anchor(self) except -1 nogil:
+        """Takes the slots' pulls to be those at their current coefficients."""
+        cdef int i
+        self.zeros(&self.image, self.hessian.length * sizeof(double))
+        self.reserve(&self.pulls, self.working.widest * sizeof(double))
+        self.reserve(&self.proposal, self.working.widest * sizeof(double))
+        self.reserve(&self.anchors, self.working.size * sizeof(double))
+        self.reserve(&self.moves, self.working.size * sizeof(double))
+        for i in range(self.working.size):
+            self.anchors[i] = self.working.slots[i].coef
+        return 0
+
+    cdef int count_step(self) except -1 nogil:
+        self.steps_left -= 1
+        return self.team.poll() if self.hessian.length > 100 or self.steps_left % 64 == 0 else 0
+
+    cdef double sweep(self, bint all_blocks, double negligible) except -1 nogil:
+        """Minimises over each block in turn, or over those off the face; gives the largest move."""
+        cdef Slot* block
+        cdef double pull, proposal, largest = 0
+        cdef int i
+        for i in range(self.working.size):
+            block = self.working.slots + i
+            if not block.width or not all_blocks and net.on_face(self.penalty, block):
+                continue
+            if block.custom:
+                largest = max(largest, visit(self, i, block.width, self.pulls, self.proposal, negligible))
+            else:
+                largest = max(largest, visit(self, i, 1, &pull, &proposal, negligible))
+        self.count_step()
+        return largest
+
+    cdef double violation(self, int i, double* proposal) noexcept nogil:
+        """The move that a sweep would make from the anchor, for the block that starts at slot i."""
+        cdef const Slot* block = self.working.slots + i
+        cdef int k
+        if not block.custom:
+            return net.prox(self.penalty, block, &block.pull, 1, proposal)
+        for k in range(block.width):
+            self.pulls[k] = block[k].pull
+        return net.prox(self.penalty, block, self.pulls, 1, proposal)
+
+    cdef void land(self, const double* guess) noexcept nogil:
+        """Moves to extrapolated coefficients, which the image already stands for, on the same face."""
+        cdef Slot* block
+        cdef double* confined = self.moves
+        cdef int i
+        for i in range(self.working.size):
+            confined[i] = guess[i]
+        for i in range(self.working.size):
+            block = self.working.slots + i
+            if block.width:
+                net.confine(self.penalty, block, confined + i)
+            if confined[i] != guess[i]:
+                add(self.hessian, i, confined[i] - guess[i], self.image)
+            block.coef = confined[i]
+
+    cdef double penalty_value(self) noexcept nogil:
+        cdef double total = 0
+        cdef int i
+        for i in range(self.working.size):
+            if self.working.slots[i].width:
+                total += net.value(self.penalty, self.working.slots + i)
+        return total
+
+    cdef double value(self) noexcept nogil:
+        cdef double total = 0
+        cdef int i
+        for i in range(self.working.size):
+            self.moves[i] = self.working.slots[i].coef - self.anchors[i]
+            total -= self.working.slots[i].pull * self.moves[i]
+        return total + self.hessian.energy(self.moves, self.image) / 2 + self.penalty_value()
+
+
+cdef inline double visit(
+    Model model, int i, int width, double* pulls, double* proposal, double negligible
+) noexcept nogil:
+    """Minimises over the block that starts at slot i. A zero stays put for a negligible gain."""
+    cdef Slot* block = model.working.slots + i
+    cdef int k
+    for k in range(width):
+        pulls[k] = block[k].pull - read(model.hessian, i + k, model.image)
+    cdef double move = net.prox(model.penalty, block, pulls, 1 if model.hessian.stored else DAMPING, proposal)
+    if move > (negligible if block.coef == 0 else 0):
+        for k in range(width):
+            add(model.hessian, i + k, proposal[k] - block[k].coef, model.image)
+            block[k].coef = proposal[k]
+    return move

@@ -1,0 +1,40 @@
+from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Indices
+from _regfast.penalty.penalty cimport Penalty
+from _regfast.penalty.working_set cimport WorkingSet
+from _regfast.quadratic.factor cimport Factor
+from _regfast.quadratic.model cimport Model
+from _regfast.quadratic.upkeep cimport Upkeep
+
+ctypedef struct Crossing:  # a member of the face reaches `edge` after `time` times the direction
+    int member
+    double time, edge
+
+
+cdef class Newton(Owner):
+    cdef Model model
+    cdef WorkingSet working
+    cdef Penalty penalty
+    cdef Factor factor
+    cdef Upkeep upkeep
+
+    cdef int* members
+    cdef Indices face
+    cdef double* vectors
+    cdef double* slopes
+    cdef double* residual
+    cdef double* previous
+    cdef double* scaled
+    cdef double* direction
+    cdef double* bent
+    cdef double* image
+    cdef Crossing* crossings
+    cdef double gain
+
+    cdef int list_face(self, double strongest) except -1 nogil
+    cdef double measure(self) noexcept nogil
+    cdef int polish(self, double accuracy, double strongest) except -1 nogil
+    cdef double decrement(self, double strongest, double floor) except -1 nogil
+    cdef int precondition(self) except -1 nogil
+    cdef int search(self, double descent) except -1 nogil
+    cdef int list_crossings(self, double horizon) noexcept nogil

@@ -1,0 +1,57 @@
+# The core is a second top-level package, so that the checkout's `regfast/` can use an installed one.
+
+layers = {
+  'base': ['kernels', 'memory', 'team'],
+  'design': ['design', 'matrix', 'sketch', 'dense', 'sparse', 'moments'],
+  'family': ['family', 'gaussian'],
+  'penalty': ['working_set', 'penalty'],
+  'loss': ['loss', 'from_data', 'from_moments'],
+  'quadratic': ['hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
+  'path': ['screening', 'certificate', 'stepper', 'record', 'driver'],
+}
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx512f', '-mavx512vl', '-mavx512bw', '-mavx512dq', '-mfma'],
+  }
+endif
+
+checked = get_option('buildtype').startswith('debug').to_string('True', 'False')
+cython_args = [
+  '-3', '-I', meson.current_source_dir(),
+  '-X', 'boundscheck=' + checked, '-X', 'initializedcheck=' + checked,
+  '-X', 'wraparound=False', '-X', 'cdivision=True', '-X', 'cpow=True', '-X', 'auto_pickle=False',
+]
+c_args = ['-fno-math-errno', '-fno-trapping-math']
+libm = meson.get_compiler('c').find_library('m', required: false)
+
+foreach layer, modules : layers
+  folder = '_regfast' / layer
+  py.install_sources(folder / '__init__.py', subdir: folder)
+  foreach module : modules
+    py.extension_module(
+      module, folder / module + '.pyx',
+      cython_args: cython_args, c_args: c_args, dependencies: libm, subdir: folder, install: true,
+    )
+    if fs.exists(folder / module + '.pyi')
+      py.install_sources(folder / module + '.pyi', subdir: folder)
+    endif
+  endforeach
+endforeach
+
+foreach name, flags : instruction_sets
+  py.extension_module(
+    'vector_' + name, '_regfast/base/vector.pyx',
+    cython_args: cython_args + ['--module-name', '_regfast.base.vector_' + name],
+    c_args: c_args + flags + ['-ffp-contract=fast'],
+    include_directories: '_regfast/base', dependencies: libm, subdir: '_regfast/base', install: true,
+  )
+endforeach
+
+configure_file(
+  input: '_regfast/__init__.py', output: '__init__.py',
+  configuration: {'VERSION': meson.project_version()},
+  install_dir: py.get_install_dir() / '_regfast', install_tag: 'python-runtime',
+)
