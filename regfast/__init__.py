@@ -13,13 +13,25 @@ if _regfast.__version__ != __version__:
         "run `pip install .` in the checkout again"
     )
 
+from regfast._cv.api import cv_path
+from regfast._cv.result import CrossValidation
+from regfast._families import Cox, Multinomial, Tweedie
 from regfast._fit import fit_path
 from regfast._results import Model, Path
 
 # These need scikit-learn, which takes longer to import than most fits take to run.
 _LAZY = {"ConvergenceWarning": "sklearn.exceptions"}
 
-__all__ = ["Model", "Path", "fit_path"]
+__all__ = [
+    "Cox",
+    "CrossValidation",
+    "Model",
+    "Multinomial",
+    "Path",
+    "Tweedie",
+    "cv_path",
+    "fit_path",
+]
 __all__ += list(_LAZY)
 
 

@@ -20,6 +20,11 @@ def first_true(mask: Any) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether X is a Dask array or data frame."""
+    return hasattr(type(X), "__dask_graph__")
+
+
 def as_array(values: Any, name: str) -> Any:
     """Any dense array, with masked cells refused."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
@@ -143,6 +148,30 @@ def as_columns(values: Any, name: str, n_rows: int) -> Floats:
         raise ValueError(f"{name} must be a vector or have columns, but has shape {array.shape}")
     require_finite(array, name)
     return np.ascontiguousarray(array.reshape(n_rows, -1).T)
+
+
+def as_labels(values: Any, name: str, n_rows: int) -> Any:
+    """One label of any type for each row, none of them missing."""
+    labels = as_array(values, name)
+    require_rows(labels, name, n_rows)
+    if labels.size != n_rows:
+        raise ValueError(f"{name} must have one column of labels, but has shape {labels.shape}")
+    labels = labels.reshape(n_rows)
+    if labels.dtype == object:
+        kinds = set(map(type, labels))
+        if not all(issubclass(kind, str) for kind in kinds):
+            for row, label in enumerate(labels):
+                if (
+                    label is None
+                    or not isinstance(same := label == label, bool | np.bool_)
+                    or not same
+                ):
+                    raise ValueError(f"{name} is missing at row {row}; remove those rows")
+        if all(issubclass(kind, Real | np.bool_) for kind in kinds):
+            labels = np.array(labels.tolist())
+    if labels.dtype.kind in "fc":
+        require_finite(as_numbers(labels, name), name)
+    return labels
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -1,19 +1,31 @@
 """The checked inputs of a fit."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-
 from _regfast.design.matrix import DenseMatrix
 from _regfast.design.sparse import SparseMatrix
+from scipy import sparse
+
 from regfast import _checks as check
 from regfast._families import Family, as_family
 from regfast._types import Floats, Matrix
 
 SMALLEST_CAP = 1 << 30  # bytes that Gram matrices and factors may always take
+
+
+@dataclass(frozen=True)
+class Given:
+    """The data as the user passed it."""
+
+    X: Any
+    y: Any
+    family: Any = "gaussian"
+    sample_weight: Any = None
+    offset: Any = None
 
 
 @dataclass
@@ -28,8 +40,9 @@ class Data:
     classes: Any
 
     @classmethod
-    def check(cls, X: Any, y: Any, family: Any, sample_weight: Any, offset: Any) -> "Data":
-        family = as_family(family)
+    def check(cls, given: Given) -> "Data":
+        X, y, sample_weight, offset = given.X, given.y, given.sample_weight, given.offset
+        family = as_family(given.family)
         X = check.as_matrix(X)
         if sparse.issparse(X):
             X = check.by_columns(X)
@@ -39,7 +52,15 @@ class Data:
         if sample_weight is not None and not weights.all():
             check.require_finite(X, "X")  # the pass that would notice may skip those rows
         y, classes = family.encode(y, weights)
-        return cls(X, y, weights, as_offset(offset, X.shape[0], len(y)), family, classes)
+        return cls(
+            X, y, weights, as_offset(offset, X.shape[0], family.n_outputs(y)), family, classes
+        )
+
+    def reweighted(self, weights: Floats) -> "Data":
+        """The same rows with other weights, sharing X and its 8-bit copy."""
+        other = copy(self)
+        other.matrix, other.weights = self.matrix, weights
+        return other
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -48,6 +69,15 @@ class Data:
     @cached_property
     def matrix(self) -> DenseMatrix | SparseMatrix:
         return SparseMatrix(self.X) if self.is_sparse else DenseMatrix(self.X)
+
+    @cached_property
+    def by_rows(self) -> Matrix:
+        """Sparse X as CSR."""
+        return self.X.tocsr()
+
+    @property
+    def n_outputs(self) -> int:
+        return self.family.n_outputs(self.y)
 
     @property
     def cells(self) -> int:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from regfast._data import Data
+from regfast._checks import is_lazy
+from regfast._context import Context
+from regfast._data import Data, Given
 from regfast._engine.fitter import solve_sample
 from regfast._engine.samples import whole_sample
-from regfast._engine.solutions import Solutions
-from regfast._results import Context, Path
+from regfast._engine.separation import warn_if_separated
+from regfast._results import Path
 from regfast._settings import MAX_ITER, Settings
 from regfast._threads import team_for
 from regfast._warnings import warn_if_uncertified
@@ -26,10 +28,13 @@ def fit_path(
     offset: Any = None,
     penalty_factor: Any = None,
     bounds: Any = None,
+    feature_groups: Any = None,
+    adaptive: bool = False,
     max_nonzero: int | None = None,
     tol: float = 1e-6,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
+    progress: Any = "auto",
 ) -> Path:
     """Fits a lasso, elastic-net or ridge model at each of a falling sequence of penalties.
 
@@ -44,7 +49,10 @@ def fit_path(
     ----------
     X : array or sparse matrix, rows x features
     y : array, one value for each row
-    family : "gaussian"
+        Several columns make a Gaussian fit multi-response. For "cox" they are time and event.
+    family : str or family object
+        "gaussian", "binomial", "multinomial", "poisson", "gamma" or "cox"; or `Tweedie(power)`,
+        `Multinomial(grouped=True)` or `Cox(ties="breslow")`.
     l1_ratio : float from 0 to 1
         1 is the lasso and 0 is ridge.
     alphas : int, float or sequence of floats
@@ -62,6 +70,10 @@ def fit_path(
         The f_j, used as given: 0 leaves a feature unpenalised and inf excludes it.
     bounds : (lower, upper), optional
         Limits on the coefficients: each a number, or one number for each feature.
+    feature_groups : array, one label for each feature, optional
+        Features with the same label enter together: their L1 term is sqrt(size) * ||s b||.
+    adaptive : bool
+        Divide each penalty factor by the feature's relative size in a first ridge fit.
     max_nonzero : int, optional
         The path ends before the first model that uses more features.
     tol : float
@@ -70,6 +82,8 @@ def fit_path(
         The most sweeps and Newton steps for one penalty.
     n_jobs : int, optional
         Threads to use: by default as many as BLAS is allowed, and all cores for -1.
+    progress : "auto" or bool
+        By default a bar appears after two seconds, in a terminal or a notebook.
     """
     settings = Settings(
         l1_ratio=l1_ratio,
@@ -79,29 +93,25 @@ def fit_path(
         fit_intercept=fit_intercept,
         penalty_factor=penalty_factor,
         bounds=bounds,
+        feature_groups=feature_groups,
+        adaptive=adaptive,
         max_nonzero=max_nonzero,
         tol=tol,
         max_iter=max_iter,
         n_jobs=n_jobs,
+        progress=progress,
     )
-    return solve_path(Data.check(X, y, family, sample_weight, offset), settings)
+    return solve_path(Given(X, y, family, sample_weight, offset), settings)
 
 
-def solve_path(data: Data, settings: Settings) -> Path:
-    with team_for(settings.n_jobs, data.cells) as team:
+def solve_path(given: Given, settings: Settings) -> Path:
+    if is_lazy(given.X):
+        from regfast._large.lazy import lazy_path
+
+        return lazy_path(given, settings)
+    data = Data.check(given)
+    with team_for(settings, data.cells) as team:
         solutions = solve_sample(whole_sample(data, settings, team), settings, team)
     warn_if_uncertified(solutions.alphas, solutions.gaps, settings.tol, settings.max_iter)
-    return as_path(solutions, data, settings)
-
-
-def as_path(solutions: Solutions, data: Data, settings: Settings) -> Path:
-    context = Context(
-        data.family,
-        data.classes,
-        data.X.shape[1],
-        data.sample_size,
-        settings.l1_ratio,
-        settings.fit_intercept,
-        data.offset is not None,
-    )
-    return Path(solutions, context)
+    warn_if_separated(solutions, data, settings)
+    return Path(solutions, Context.of(data, settings))

@@ -1,10 +1,25 @@
-"""Linear predictors for new rows."""
+"""Linear predictors of solutions, on new rows and on those of the data."""
 
 import numpy as np
+from _regfast.design.matrix import DenseMatrix
 
 from regfast import _checks as check
+from regfast._data import Data
 from regfast._engine.samples import spans
+from regfast._engine.solutions import Solutions
 from regfast._types import Floats, Ints, Matrix
+
+
+def linear_predictors(data: Data, path: Solutions, rows: Ints) -> Floats:
+    """alphas x outputs x rows, for rising rows of the data."""
+    flat = path.coefs.reshape(path.intercepts.size, len(path.columns))
+    if isinstance(data.matrix, DenseMatrix):
+        p, columns = data.X.shape[1], path.columns.astype(np.intc)
+        eta = flat @ data.matrix.block(rows.astype(np.intc), columns, np.zeros(p), np.ones(p)).T
+    else:
+        eta = (data.by_rows[rows][:, path.columns] @ flat.T).T
+    eta = eta.reshape(*path.intercepts.shape, len(rows)) + path.intercepts[:, :, None]
+    return eta if data.offset is None else eta + data.offset[:, rows]
 
 
 def multiply(X: Matrix, columns: Ints, coefs: Floats) -> Floats:

@@ -10,11 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from regfast import _checks as check
+from regfast._context import Context
 from regfast._data import as_offset
 from regfast._engine.solutions import Solutions
-from regfast._families import Family
 from regfast._predict import multiply
 from regfast._types import Floats, Ints
+from regfast._warnings import warn
 
 Array = TypeVar("Array", bound=np.ndarray[Any, Any])
 
@@ -23,19 +24,6 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a result keeps of its data and settings."""
-
-    family: Family
-    classes: Any
-    n_features: int
-    sample_size: float
-    l1_ratio: float
-    fit_intercept: bool
-    has_offset: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +42,11 @@ class Fitted:
         return self._context.family.name
 
     @property
+    def classes(self) -> Any:
+        """The sorted labels of a classification; binomial predictions are for the second."""
+        return self._context.classes
+
+    @property
     def l1_ratio(self) -> float:
         """The share of the penalty that is L1."""
         return self._context.l1_ratio
@@ -66,7 +59,7 @@ class Fitted:
     @cached_property
     def feature_names(self) -> list[str]:
         """A name for each coefficient: `x0`, `x1` and so on for an array."""
-        return [f"x{j}" for j in range(self.n_features)]
+        return list(map(self._context.feature_name, range(self.n_features)))
 
     def _per_output(self, values: Floats, axis: int) -> Floats:
         """Drops the axis of the outputs if there is just one."""
@@ -80,22 +73,24 @@ class Fitted:
             coefs[:, :, stored.columns] = stored.coefs
         return read_only(self._per_output(coefs, 1))
 
-    def _linear(self, X: Any, offset: Any) -> Floats:
-        """rows x alphas x outputs"""
-        X, stored = check.as_matrix(X), self._solutions
-        if X.shape[1] != self.n_features:
-            raise ValueError(
-                f"X has {X.shape[1]} columns but the model was fitted on {self.n_features}"
-            )
+    def _predict(self, X: Any, offset: Any, mean: bool) -> Floats:
+        """rows x alphas x outputs, less the axes that this result lacks."""
+        if check.is_lazy(X):
+            from regfast._large.lazy import lazy_predict
+
+            return lazy_predict(self, X, offset, mean)
+        X, stored = self._context.matrix(X), self._solutions
         flat = stored.coefs.reshape(stored.intercepts.size, len(stored.columns))
         eta = multiply(X, stored.columns, flat).reshape(-1, *stored.intercepts.shape)
         eta += stored.intercepts
+        if offset is None and self._context.has_offset:
+            warn("the model was fitted with an offset, but none was given here; pass offset=")
         if (offset := as_offset(offset, len(eta), eta.shape[2])) is not None:
             eta += offset.T[:, None, :]
-        return eta
-
-    def _mean(self, X: Any, offset: Any) -> Floats:
-        return self._context.family.mean(self._linear(X, offset).T.swapaxes(0, 1)).swapaxes(0, 1).T
+        if mean:
+            eta = np.moveaxis(self._context.family.mean(np.moveaxis(eta, 0, 2)), 2, 0)
+        eta = self._per_output(eta, 2)
+        return eta[:, 0] if isinstance(self, Model) else eta
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,11 +129,11 @@ class Model(Fitted):
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The mean response for each row."""
-        return self._per_output(self._mean(X, offset), 2)[:, 0]
+        return self._predict(X, offset, mean=True)
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
         """offset + intercept + X @ coef"""
-        return self._per_output(self._linear(X, offset), 2)[:, 0]
+        return self._predict(X, offset, mean=False)
 
     def __repr__(self) -> str:
         return (
@@ -200,6 +195,23 @@ class Path(Fitted):
         return stored.columns[order[on_entry[order] > 0]]
 
     @property
+    def degrees_of_freedom(self) -> Floats:
+        """For ridge by decomposition the trace of the hat matrix, and else the non-zero count.
+
+        The intercept is not counted.
+        """
+        return read_only(self._solutions.degrees_of_freedom)
+
+    @property
+    def condition_number(self) -> Floats | None:
+        """For ridge by decomposition, that of the penalised Gram matrix at each alpha."""
+        if self._solutions.eigenvalue_range is None:
+            return None
+        smallest, largest = self._solutions.eigenvalue_range
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (largest + self.alphas) / (smallest + self.alphas)
+
+    @property
     def aic(self) -> Floats:
         """Akaike's criterion: -2 log-likelihood + 2 df."""
         return self._criterion(2)
@@ -214,15 +226,15 @@ class Path(Fitted):
         n_outputs = stored.coefs.shape[1]
         freedoms = stored.degrees_of_freedom + context.fit_intercept * n_outputs
         misfit = context.family.misfit(stored.deviances, context.sample_size, n_outputs)
-        return misfit + price * freedoms
+        return misfit + context.sample_size * context.saturated_misfit + price * freedoms
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The mean response: rows x alphas, with a last axis for several outputs."""
-        return self._per_output(self._mean(X, offset), 2)
+        return self._predict(X, offset, mean=True)
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Floats:
         """offset + intercept + X @ coef, shaped as in `predict`."""
-        return self._per_output(self._linear(X, offset), 2)
+        return self._predict(X, offset, mean=False)
 
     def at(self, alpha: float) -> Model:
         """The model at one of `alphas`. Nothing is interpolated."""

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from regfast import _checks as check
-from regfast._types import Floats
+from regfast._families import Family
+from regfast._types import Floats, Ints
 
 MOST_ALPHAS = 100_000
 MAX_ITER = 100_000
@@ -24,10 +25,13 @@ class Settings:
     fit_intercept: bool = True
     penalty_factor: Any = None
     bounds: Any = None
+    feature_groups: Any = None
+    adaptive: bool = False
     max_nonzero: int | None = None
     tol: float = 1e-6
     max_iter: int = MAX_ITER
     n_jobs: int | None = None
+    progress: Any = "auto"
 
     # For the estimators.
     summed: bool = False  # the loss is a weighted sum over rows, not a mean
@@ -44,6 +48,9 @@ class Settings:
             self.eps = check.number(self.eps, "eps", 0, 1, open_ends=True)
         self.standardize = check.flag(self.standardize, "standardize")
         self.fit_intercept = check.flag(self.fit_intercept, "fit_intercept")
+        self.adaptive = check.flag(self.adaptive, "adaptive")
+        if self.progress not in ("auto", True, False):
+            raise ValueError(f'progress must be "auto", True or False, not {self.progress!r}')
         if self.max_nonzero is not None:
             self.max_nonzero = check.count(self.max_nonzero, "max_nonzero", 0)
         self.tol = check.number(self.tol, "tol", 0, np.inf, open_ends=True)
@@ -55,6 +62,10 @@ class Settings:
     def n_alphas(self) -> int:
         return self.alphas if isinstance(self.alphas, int) else len(self.alphas)
 
+    def centres(self, family: Family) -> bool:
+        """A family without an intercept ignores shifts, so its columns are centred too."""
+        return self.fit_intercept or not family.has_intercept
+
     def factors(self, n_columns: int) -> Floats:
         if self.penalty_factor is None:
             return np.ones(n_columns)
@@ -64,7 +75,38 @@ class Settings:
                 f"penalty_factor is negative at column {(factors < 0).argmax()}; "
                 "use 0 to leave a column unpenalised"
             )
+        if (groups := self.groups(n_columns)) is not None:
+            least = np.full(n_columns, np.inf)
+            np.minimum.at(least, groups, factors)
+            if (odd := (factors != least[groups]) & (factors < np.inf)).any():
+                raise ValueError(
+                    f"penalty_factor at column {odd.argmax()} differs from the rest of its group; "
+                    "give the columns of one group the same factor"
+                )
         return factors
+
+    def groups(self, n_columns: int) -> Ints | None:
+        """Each column's group, numbered from 0."""
+        if self.feature_groups is None:
+            return None
+        labels = self.feature_groups
+        if isinstance(labels, str) or not hasattr(labels, "__len__"):
+            raise ValueError(
+                f"feature_groups={labels!r} needs a data frame; give a label per column"
+            )
+        if not isinstance(labels, np.ndarray) and any(np.ndim(label) for label in labels):
+            raise ValueError(
+                "feature_groups must give one label for each column, not lists of columns; "
+                "overlapping groups are not supported"
+            )
+        if np.shape(labels) != (n_columns,):
+            raise ValueError(
+                f"feature_groups has shape {np.shape(labels)} but X has {n_columns} columns; "
+                "give one label for each column"
+            )
+        return np.unique(check.as_labels(labels, "feature_groups", n_columns), return_inverse=True)[
+            1
+        ]
 
     def limits(self, n_columns: int) -> tuple[Floats, Floats] | None:
         """The lower and upper bounds, unless they are all infinite."""

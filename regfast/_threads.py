@@ -4,13 +4,15 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from _regfast.base.team import Team
 from threadpoolctl import ThreadpoolController
 
-from _regfast.base.team import Team
+from regfast._progress import Progress
+from regfast._settings import Settings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,7 +26,7 @@ def _blas() -> ThreadpoolController:
 
 
 class _BlasLimit:
-    """BLAS's limit is process-wide, so the first of overlapping calls sets it and the last restores."""
+    """BLAS's limit is process-wide, so of overlapping calls the first sets it, the last resets."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -60,19 +62,21 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
-def team_for(n_jobs: int | None, cells: float) -> Iterator[Team]:
-    """The threads for a job that reads about this many cells."""
-    if cells < SMALL_WORK:
-        yield Team(1)
-        return
-    allowed = _limit.acquire()
-    try:
-        if n_jobs is not None:
-            allowed = n_jobs if n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + n_jobs)
-        with Team(allowed) as team:
-            yield team
-    finally:
-        _limit.release()
+def team_for(settings: Settings, cells: float, n_paths: int = 1) -> Iterator[Team]:
+    """The threads, and the progress bar, for this many paths on data of about this many cells."""
+    progress = Progress(settings.progress, n_paths * settings.n_alphas)
+    with closing(progress):
+        if cells * n_paths < SMALL_WORK:
+            yield Team(1, progress.advance)
+            return
+        allowed = _limit.acquire()
+        try:
+            if (n_jobs := settings.n_jobs) is not None:
+                allowed = n_jobs if n_jobs > 0 else max(1, (os.cpu_count() or 1) + 1 + n_jobs)
+            with Team(allowed, progress.advance) as team:
+                yield team
+        finally:
+            _limit.release()
 
 
 class _Cancelled(Exception):
@@ -87,13 +91,21 @@ def share_out(
         return [task(item, team) for item in items]
     cancelled = threading.Event()
 
-    def check() -> None:
+    def on_poll(count: int) -> None:
         if cancelled.is_set():
             raise _Cancelled
+        if team.on_poll is not None:
+            team.on_poll(count)
+
+    def run(item: Item) -> Result:
+        alone = Team(1, on_poll)
+        result = task(item, alone)
+        alone.report()
+        return result
 
     pool = ThreadPoolExecutor(team.size, thread_name_prefix="regfast")
     try:
-        return list(pool.map(lambda item: task(item, Team(1, check)), items))
+        return list(pool.map(run, items))
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

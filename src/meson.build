@@ -3,8 +3,8 @@
 layers = {
   'base': ['kernels', 'memory', 'team'],
   'design': ['design', 'matrix', 'sketch', 'dense', 'sparse', 'moments'],
-  'family': ['family', 'gaussian'],
-  'penalty': ['working_set', 'penalty'],
+  'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
+  'penalty': ['working_set', 'penalty', 'groups'],
   'loss': ['loss', 'from_data', 'from_moments'],
   'quadratic': ['hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
   'path': ['screening', 'certificate', 'stepper', 'record', 'driver'],
@@ -25,6 +25,7 @@ cython_args = [
   '-X', 'wraparound=False', '-X', 'cdivision=True', '-X', 'cpow=True', '-X', 'auto_pickle=False',
 ]
 c_args = ['-fno-math-errno', '-fno-trapping-math']
+c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
 libm = meson.get_compiler('c').find_library('m', required: false)
 
 foreach layer, modules : layers

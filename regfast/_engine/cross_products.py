@@ -5,10 +5,10 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-
 from _regfast.base.team import Team
 from _regfast.design.matrix import DenseMatrix
 from _regfast.design.moments import accumulate
+
 from regfast._data import Data
 from regfast._types import Floats, Ints
 
@@ -17,6 +17,7 @@ from regfast._types import Floats, Ints
 class CrossProducts:
     """The mean is `origin + shift`, kept apart so that a large mean loses no digits in a merge."""
 
+    count: int  # of the rows with any weight
     weight: float
     origin: Floats
     shift: Floats
@@ -36,7 +37,30 @@ class CrossProducts:
             products = np.outer(mine * theirs * between, between)
             products += mine * self.products
             products += theirs * other.products
-            return CrossProducts(weight, self.origin, self.shift + theirs * between, products)
+            return CrossProducts(
+                self.count + other.count,
+                weight,
+                self.origin,
+                self.shift + theirs * between,
+                products,
+            )
+
+    def squared_errors(
+        self, columns: Ints, coefs: Floats, intercepts: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each model's mean squared error on these rows, and the size of the terms it sums.
+
+        The models are as in `Solutions`. Rounding is about 1e-16 times that size.
+        """
+        n_alphas, k, _ = coefs.shape
+        used = np.append(columns, len(self.origin) - k + np.arange(k))
+        products = self.products if len(used) == len(self.origin) else self.products[used][:, used]
+        mixes = np.concatenate([coefs, np.broadcast_to(-np.eye(k), (n_alphas, k, k))], axis=2)
+        mixes = mixes.reshape(n_alphas * k, len(used))
+        bias = mixes @ self.mean[used] + intercepts.ravel()
+        errors = np.einsum("aj,aj->a", mixes @ products, mixes) + bias**2
+        sizes = (np.abs(mixes) @ np.sqrt(products.diagonal())) ** 2
+        return np.maximum(errors, 0).reshape(-1, k).sum(axis=1), sizes.reshape(-1, k).sum(axis=1)
 
 
 def cross_products(
@@ -47,10 +71,20 @@ def cross_products(
     y = data.y if data.offset is None else data.y - data.offset
     unit = float(data.weights.max())
     weights = data.weights if unit == 1 else data.weights / unit
-    totals, origins, shifts, products = accumulate(
+    counts, totals, origins, shifts, products = accumulate(
         data.matrix, DenseMatrix(y.T), weights, groups, n_groups, team
     )
     return [
-        reduce(add, map(CrossProducts, totals[:, g] * unit, origins[:, g], shifts[:, g], products[:, g]))
+        reduce(
+            add,
+            map(
+                CrossProducts,
+                counts[:, g],
+                totals[:, g] * unit,
+                origins[:, g],
+                shifts[:, g],
+                products[:, g],
+            ),
+        )
         for g in range(n_groups)
     ]

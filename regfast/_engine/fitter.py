@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-
 from _regfast.base.team import Team
+
 from regfast._engine.iterative import IterativeFit
 from regfast._engine.ridge import RidgeFit, can_decompose
 from regfast._engine.samples import Sample
@@ -17,6 +17,8 @@ class Fitter:
     """Solves one sample at falling penalties, once."""
 
     def __init__(self, sample: Sample, settings: Settings, team: Team) -> None:
+        if settings.adaptive:
+            settings = _adapted(sample, settings, team)
         self.sample, self.settings, self.team = sample, settings, team
         given = not isinstance(settings.alphas, int)
         reaches_zero = given and settings.alphas[-1] == 0
@@ -57,6 +59,44 @@ class Fitter:
         if most is None:
             return solutions
         return solutions.take(slice(np.append(solutions.n_nonzero > most, True).argmax()))
+
+
+def _adapted(sample: Sample, settings: Settings, team: Team) -> Settings:
+    """Divides each penalty factor by the size of a first ridge fit, relative to its largest.
+
+    That fit's penalty, columns over rows, is the Bayesian one when signal and noise are equal.
+    """
+    p, units = len(sample.factor), sample.loss(team, may_screen=False)[1]
+    factors, groups = settings.factors(p), settings.groups(p)
+    ridge = replace(
+        settings,
+        adaptive=False,
+        l1_ratio=0.0,
+        alphas=[p / sample.n_rows * units.loss / units.coef**2],
+        standardize=True,
+        penalty_factor=np.where((factors > 0) & (factors < np.inf), 1, factors),
+        max_nonzero=None,
+        summed=False,
+        spectrum=False,
+    )
+    first = solve_sample(sample, ridge, team)
+    squares = np.zeros(p)
+    squares[first.columns] = np.square(first.coefs[0] * first.spreads / units.coef).sum(axis=0)
+    if not settings.standardize:
+        squares *= sample.factor**2
+    if groups is not None:
+        squares = (np.bincount(groups, squares) / np.bincount(groups))[groups]
+    penalised = factors > 0
+    with np.errstate(divide="ignore"):
+        factors[penalised] *= np.sqrt(
+            (squares.max(where=penalised, initial=0) or 1) / squares[penalised]
+        )
+    return replace(settings, adaptive=False, penalty_factor=factors)
+
+
+def refit(sample: Sample, settings: Settings, team: Team, path: Solutions) -> Solutions:
+    """The unpenalised fit on the support of each solution."""
+    return IterativeFit(sample, settings, team, only=path.columns).refit(path)
 
 
 def solve_sample(sample: Sample, settings: Settings, team: Team) -> Solutions:

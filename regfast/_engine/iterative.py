@@ -1,27 +1,36 @@
 """Sets the compiled path driver to work on a sample."""
 
 import numpy as np
-
 from _regfast.base.team import Team
 from _regfast.path.driver import PathSolver
-from _regfast.penalty.penalty import Penalty
-from regfast._engine import twins
+
+from regfast._engine.penalties import CorePenalty
 from regfast._engine.samples import MomentSample, Sample
-from regfast._engine.solutions import Solutions, in_user_units, strengths
+from regfast._engine.solutions import Solutions, in_user_units
 from regfast._settings import Settings
-from regfast._types import Floats
+from regfast._types import Floats, Ints
 
 NEARLY_RIDGE = 0.01  # below this l1_ratio, the first entry is far above any useful penalty
 
 
 class IterativeFit:
-    def __init__(self, sample: Sample, settings: Settings, team: Team) -> None:
+    """With `only`, it is for `refit` on subsets of those columns."""
+
+    def __init__(
+        self, sample: Sample, settings: Settings, team: Team, only: Ints | None = None
+    ) -> None:
         self.sample, self.settings, self.team = sample, settings, team
-        self.limits = settings.limits(len(sample.factor))
-        loss, self.units = sample.loss(team)
+        loss, self.units = sample.loss(team, may_screen=only is None)
+        self.penalty = CorePenalty(sample, settings, self.units)
+        # Centring alone takes care of the intercepts of squared error.
+        self.intercepts = sample.intercept and sample.family.has_intercept and not loss.quadratic
+        l1 = None
+        if only is not None:
+            l1 = np.full(len(sample.factor), np.inf)
+            l1[only] = 1
         self.solver = PathSolver(
             loss,
-            self._penalty(intercepts=sample.intercept and not loss.quadratic),
+            self.penalty.build(self.intercepts, l1),
             team,
             tol=settings.tol,
             max_iter=settings.max_iter,
@@ -29,35 +38,15 @@ class IterativeFit:
             form=settings.form,
         )
 
-    def _penalty(self, intercepts: bool) -> Penalty:
-        """Squared error needs no coordinates for its intercepts, since centring removes them."""
-        sample, units, ratio = self.sample, self.units, self.settings.l1_ratio
-        linear, quadratic = strengths(sample, self.settings)
-        if ratio == 1:
-            linear[twins.redundant(sample.prints, linear, self.limits)] = np.inf
-        excluded = linear == np.inf
-        l1 = np.where(excluded, 0, linear) * (ratio * units.coef / units.loss)
-        self.l2 = np.where(excluded, 0, quadratic) * ((1 - ratio) * units.coef**2 / units.loss)
-        l1[excluded] = np.inf
-        arrays = [(l1, 0.0), (self.l2, 0.0)]
-        if self.limits is not None:
-            scale = 1 / (np.where(excluded, 1, sample.factor) * units.coef)
-            self.core_limits = [side * scale for side in self.limits]
-            arrays += zip(self.core_limits, (-np.inf, np.inf), strict=True)
-        if intercepts:
-            arrays = [(np.append(values, last), last) for values, last in arrays]
-        k = sample.n_outputs
-        return Penalty(*(values if k == 1 else np.repeat(values, k) for values, _ in arrays))
-
     def span(self) -> tuple[float, float]:
         """The largest and the smallest penalty of the default grid."""
-        wide = self.sample.n_rows < len(self.l2)
-        eps, ratio = 1e-2 if wide else 1e-4, self.settings.l1_ratio
-        top = self.solver.alpha_max
-        if ratio >= NEARLY_RIDGE or not self.l2.any():
+        l2, top = self.penalty.l2, self.solver.alpha_max
+        wide = self.sample.n_rows < len(l2)
+        eps = 1e-2 if wide else 1e-4
+        if self.settings.l1_ratio >= NEARLY_RIDGE or not l2.any():
             return top or 1.0, (top or 1.0) * eps
         # Ridge shrinks a direction by half where alpha equals its eigenvalue. These sum to:
-        variances = 1 / self.l2[self.l2 > 0]
+        variances = 1 / l2[l2 > 0]
         typical = variances.sum() / self.sample.n_rows / 10 if wide else variances.min()
         top = top or 10 * variances.sum()
         return top, eps * min(top, typical)
@@ -66,19 +55,38 @@ class IterativeFit:
         most = self.settings.max_nonzero
         most = 2**31 - 1 if most is None else min(most * self.sample.n_outputs, 2**31 - 1)
         self.solver.solve(alphas, most)
-        columns, coefs, intercepts, gaps, losses, steps = self.solver.solutions()
-        spoilt = (gaps > self.settings.tol) & (steps < self.settings.max_iter)
+        solutions = self._collect(alphas)
+        spoilt = (solutions.gaps > self.settings.tol) & (solutions.steps < self.settings.max_iter)
         if isinstance(self.sample, MomentSample) and spoilt.any():
             # Cross-products square the condition number; true residuals do not.
             rows = self.sample.by_rows(self.team)
             if rows is not None:
                 return IterativeFit(rows, self.settings, self.team).solve(alphas)
-        held = [] if self.limits is None else [coefs == side[columns] for side in self.core_limits]
+        return solutions
+
+    def refit(self, path: Solutions) -> Solutions:
+        """The unpenalised fit on the support of each solution."""
+        n_alphas, k, _ = path.coefs.shape
+        supports = np.ones((n_alphas, len(self.sample.factor) + self.intercepts, k), np.uint8)
+        supports[:, path.columns] = path.coefs.swapaxes(1, 2) != 0
+        self.solver.refit(supports.reshape(n_alphas, -1))
+        return self._collect(path.alphas)
+
+    def _collect(self, alphas: Floats) -> Solutions:
+        columns, coefs, intercepts, gaps, losses, steps = self.solver.solutions()
+        if self.sample.family.relative and not self.penalty.limits:
+            # Only the penalty ties a column's coefficients down; without one, they sum to 0.
+            strength = np.outer(
+                alphas[: len(gaps)] > 0, (self.penalty.l1 + self.penalty.l2)[columns] > 0
+            )
+            coefs -= coefs.mean(axis=1, keepdims=True) * ~strength[:, None, :]
+        held = [coefs == side[columns] for side in self.penalty.limits]
         coefs, intercepts = in_user_units(self.sample, self.units, columns, coefs, intercepts)
-        if self.limits is not None:  # a change of units must not round a coefficient off its bound
-            for at_bound, side in zip(held, self.limits, strict=True):
+        if (limits := self.penalty.user_limits) is not None:
+            # A change of units must not round a coefficient off its bound.
+            for at_bound, side in zip(held, limits, strict=True):
                 np.copyto(coefs, side[columns], where=at_bound)
-            np.clip(coefs, *(side[columns] for side in self.limits), out=coefs)
+            np.clip(coefs, limits[0][columns], limits[1][columns], out=coefs)
         return Solutions(
             2 * self.solver.null_loss * self.units.loss,
             columns,
@@ -87,6 +95,6 @@ class IterativeFit:
             coefs,
             intercepts,
             gaps,
-            2 * losses * self.units.loss,
+            2 * np.maximum(losses, 0) * self.units.loss,
             steps,
         )

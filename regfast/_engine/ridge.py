@@ -1,10 +1,11 @@
 """Ridge regression and least squares by one decomposition for the whole grid."""
 
 import numpy as np
-
 from _regfast.base.team import Team
+
+from regfast._engine.penalties import strengths
 from regfast._engine.samples import RowSample, Sample
-from regfast._engine.solutions import Solutions, in_user_units, strengths
+from regfast._engine.solutions import Solutions, in_user_units
 from regfast._engine.spectrum import EPSILON, Products, Root, Spectrum
 from regfast._families import Gaussian
 from regfast._settings import Settings
@@ -17,11 +18,11 @@ MARGIN = 100  # the grid runs this far past each end of the spectrum
 def can_decompose(sample: Sample, settings: Settings, unpenalised: bool) -> bool:
     """Whether the ridge problem, or least squares, is one for a decomposition."""
     n, p = sample.n_rows, len(sample.factor)
-    if settings.limits(p) is not None:
+    if settings.limits(p) is not None or not isinstance(sample.family, Gaussian):
         return False
     if not isinstance(sample, RowSample):
         return True
-    if not isinstance(sample.data.family, Gaussian) or settings.form != "auto":
+    if settings.form != "auto":
         return False
     if not sample.data.is_sparse:
         return min(n, p) <= sample.largest_gram
@@ -65,11 +66,14 @@ class RidgeFit:
     def solve(self, alphas: Floats) -> Solutions:
         spectrum = self.resolve(alphas.min())
         coefs, losses, excesses = spectrum.fit(alphas)
-        units, freedoms = spectrum.units, None
+        units, freedoms, extremes = spectrum.units, None, None
         if self.settings.spectrum:
             freedoms = (spectrum.values / (spectrum.values + alphas[:, None])).sum(axis=1)
             freedoms += spectrum.free_rank if isinstance(spectrum, Root) else 0
             freedoms *= self.sample.n_outputs
+            values = spectrum.values
+            singular = not 0 < len(values) == np.isfinite(self.scale).sum()
+            extremes = 0.0 if singular else values[0], values.max(initial=0)
         return Solutions(
             spectrum.squares * units.loss,
             self.columns,
@@ -80,4 +84,5 @@ class RidgeFit:
             2 * losses * units.loss,
             np.ones(len(alphas)),
             freedoms,
+            extremes,
         )

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import sparse
-
 from _regfast.base.team import Team
 from _regfast.design.dense import DenseDesign
 from _regfast.design.matrix import DenseMatrix
@@ -14,10 +12,12 @@ from _regfast.design.sparse import SparseDesign
 from _regfast.loss.from_data import DataLoss
 from _regfast.loss.from_moments import MomentLoss
 from _regfast.loss.loss import Loss
+from scipy import sparse
+
 from regfast import _checks as check
 from regfast._data import Data
 from regfast._engine.cross_products import CrossProducts, cross_products
-from regfast._families import Gaussian, Units
+from regfast._families import Family, Gaussian, Units
 from regfast._families.gaussian import ROUNDING
 from regfast._settings import Settings
 from regfast._types import Floats, Ints, Matrix
@@ -38,14 +38,15 @@ def _probes(length: int) -> Floats:
 class Sample(ABC):
     """Column j is standardised as (x - centre[j]) * factor[j]; a constant one has factor 0."""
 
+    family: Family
     weight: float
     n_rows: int
     n_outputs: int
     largest_gram: int
     prints: Floats  # see `_probes`
 
-    def __init__(self, mean: Floats, variance: Floats, intercept: bool) -> None:
-        self.intercept = intercept
+    def __init__(self, mean: Floats, variance: Floats, settings: Settings) -> None:
+        intercept = self.intercept = settings.centres(self.family)
         self.centre = np.ascontiguousarray(mean) if intercept else np.zeros(len(mean))
         spread = np.sqrt(variance) if intercept else np.hypot(np.sqrt(variance), mean)
         size = np.abs(mean)
@@ -55,13 +56,18 @@ class Sample(ABC):
             j = np.argmin((magnitude < 1e150) & ((magnitude >= 1e-150) | (magnitude == 0)))
             raise ValueError(f"X's column {j} is outside the range 1e-150 to 1e150; rescale it")
         self.factor = np.divide(1, spread, out=np.zeros(len(mean)), where=spread > ROUNDING * size)
+        if not settings.standardize and (groups := settings.groups(len(mean))) is not None:
+            # A group's norm is in the user's units, so its columns must share one factor.
+            shared = np.full(len(mean), np.inf)
+            np.minimum.at(shared, groups[self.factor > 0], self.factor[self.factor > 0])
+            self.factor = np.where(self.factor > 0, shared[groups], 0)
 
     @abstractmethod
     def explain_bad_values(self) -> None:
         """Raises an error that names a cell that is not finite, if there is one."""
 
     @abstractmethod
-    def loss(self, team: Team) -> tuple[Loss, Units]:
+    def loss(self, team: Team, may_screen: bool = True) -> tuple[Loss, Units]:
         """A fresh compiled loss, and the units it works in."""
 
     @abstractmethod
@@ -70,25 +76,29 @@ class Sample(ABC):
 
 
 class MomentSample(Sample):
-    """For squared error. `gram` is Z'WZ, `products` is y'WZ and `squares` is the sum of y'Wy."""
+    """For squared error. `gram` is Z'WZ, `products` is y'WZ and `squares` is the sum of y'Wy.
+
+    `rows` gives the data behind the sums, weighted as they are, unless it is gone.
+    """
+
+    family: Gaussian = Gaussian()
 
     def __init__(
         self,
         sums: CrossProducts,
-        data: Data,
+        n_outputs: int,
         settings: Settings,
-        weights: Callable[[], Floats],
-        n_rows: int,
+        rows: Callable[[], Data] | None = None,
     ) -> None:
-        self.data, self.settings, self.weights = data, settings, weights
-        self.weight, self.n_rows = sums.weight, n_rows
-        self.n_outputs, self.largest_gram = len(data.y), data.largest_gram
-        p, mean, products = data.X.shape[1], sums.mean, sums.products
-        super().__init__(mean[:p], products.diagonal()[:p], settings.fit_intercept)
+        self.settings, self.rows = settings, rows
+        self.weight, self.n_rows, self.n_outputs = sums.weight, sums.count, n_outputs
+        mean, products = sums.mean, sums.products
+        p = self.largest_gram = len(mean) - n_outputs
+        super().__init__(mean[:p], products.diagonal()[:p], settings)
         if not self.intercept:
             products = products + np.outer(mean, mean)
         squares = products.diagonal()[p:]
-        self.units, y_factors = Gaussian().units(mean[p:] * self.intercept, squares)
+        self.units, y_factors = self.family.units(mean[p:] * self.intercept, squares)
         self.gram = products[:p, :p] * self.factor
         self.gram *= self.factor[:, None]
         self.products = products[p:, :p] * self.factor * y_factors[:, None]
@@ -96,26 +106,39 @@ class MomentSample(Sample):
         self.prints = _probes(p) @ self.gram / p**0.5 + self.products[0]
 
     def explain_bad_values(self) -> None:
-        check.require_finite(self.data.X, "X")
+        if self.rows is not None:
+            check.require_finite(self.rows().X, "X")
 
-    def loss(self, team: Team) -> tuple[Loss, Units]:
+    def loss(self, team: Team, may_screen: bool = True) -> tuple[Loss, Units]:
         return MomentLoss(self.gram, self.products, self.squares, team), self.units
 
-    def by_rows(self, team: Team) -> "RowSample":
-        return row_samples(self.data, [self.weights()], self.settings, team, screened=False)[0]
+    def by_rows(self, team: Team) -> "RowSample | None":
+        if self.rows is None:
+            return None
+        data = self.rows()
+        return row_samples(data, [data.weights], self.settings, team, screened=False)[0]
 
 
 class RowSample(Sample):
     """The `rows` of positive weight, whose `shares` of the weight sum to 1."""
 
     def __init__(
-        self, data: Data, shares: Floats, weight: float, survey: Floats, intercept: bool,
+        self,
+        data: Data,
+        shares: Floats,
+        weight: float,
+        survey: Floats,
+        settings: Settings,
         screened: bool,
     ) -> None:
         self.data, self.weight, self.screened = data, weight, screened
-        self.n_outputs, self.largest_gram = len(data.y), data.largest_gram
-        super().__init__(survey[0], survey[1], intercept)
-        self.prints = (survey[2:] if intercept else survey[2:] + survey[0]) * self.factor
+        self.family, self.n_outputs, self.largest_gram = (
+            data.family,
+            data.n_outputs,
+            data.largest_gram,
+        )
+        super().__init__(survey[0], survey[1], settings)
+        self.prints = (survey[2:] if self.intercept else survey[2:] + survey[0]) * self.factor
         self.rows = np.flatnonzero(shares).astype(np.intc)
         self.n_rows = len(self.rows)
         self.shares = self.take(shares)
@@ -131,13 +154,19 @@ class RowSample(Sample):
         offset = None if self.data.offset is None else self.take(self.data.offset)
         return self.take(self.data.y), self.shares, offset, self.intercept
 
-    def loss(self, team: Team) -> tuple[Loss, Units]:
+    def loss(self, team: Team, may_screen: bool = True) -> tuple[Loss, Units]:
         family, units = self.data.family.core(*self._response())
         design = (SparseDesign if self.data.is_sparse else DenseDesign)(
-            self.data.matrix, self.rows, self.shares, self.centre, self.factor, self.intercept,
-            team, max(SMALLEST_PACK, self.data.n_bytes / 3),
+            self.data.matrix,
+            self.rows,
+            self.shares,
+            self.centre,
+            self.factor,
+            self.intercept,
+            team,
+            max(SMALLEST_PACK, self.data.n_bytes / 3),
         )
-        return DataLoss(design, family, self.screened), units
+        return DataLoss(design, family, self.screened and may_screen), units
 
     def by_rows(self, team: Team) -> "RowSample":
         return self
@@ -150,16 +179,12 @@ class RowSample(Sample):
         y, units = Gaussian().standardise(*self._response())
         return y * np.sqrt(self.shares), units
 
-    @cached_property
-    def _by_rows(self) -> Matrix:
-        return self.data.X.tocsr()
-
     def block(self, rows: slice, columns: Ints, factor: Floats) -> Floats:
         """A dense piece of A, with each column j scaled by `factor[j]` in place of its own."""
         if isinstance(self.data.matrix, DenseMatrix):
             block = self.data.matrix.block(self.rows[rows], columns, self.centre, factor)
         else:
-            X = self.data.X if rows == slice(None) else self._by_rows[self.rows[rows]]
+            X = self.data.X if rows == slice(None) else self.data.by_rows[self.rows[rows]]
             block = X[:, columns].toarray()[self.rows if rows == slice(None) else slice(None)]
             block = (block - self.centre[columns]) * factor[columns]
         block *= np.sqrt(self.shares[rows])[:, None]
@@ -173,7 +198,9 @@ class RowSample(Sample):
         X, centre = self.data.X[:, columns][self.rows], self.centre[columns]
         outright = np.abs(centre) * self.factor[columns] > 1
         if outright.any():
-            X = X - sparse.csc_array(np.ones((self.n_rows, 1))) @ sparse.csr_array([centre * outright])
+            X = X - sparse.csc_array(np.ones((self.n_rows, 1))) @ sparse.csr_array(
+                [centre * outright]
+            )
         roots = np.sqrt(self.shares)
         scaled = sparse.diags_array(roots) @ X @ sparse.diags_array(factor[columns])
         return scaled, roots, centre * ~outright * factor[columns]
@@ -194,16 +221,16 @@ def row_samples(
     shares = np.array(weightings)
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
-    intercept = settings.fit_intercept
+    intercept = settings.centres(data.family)
     surveys = data.matrix.survey(shares, _probes(len(data.weights)), intercept, screened, team)
     return [
-        RowSample(data, *each, intercept, screened)
+        RowSample(data, *each, settings, screened)
         for each in zip(shares, totals, surveys, strict=True)
     ]
 
 
-def suits_moments(data: Data, settings: Settings, copies: int = 1) -> bool:
-    """Whether to form all cross-products at once, and keep this many sets of them."""
+def suits_moments(data: Data, settings: Settings, team: Team) -> bool:
+    """Whether to form all cross-products at once."""
     n, p = data.X.shape
     if data.is_sparse or not isinstance(data.family, Gaussian) or settings.form != "auto":
         return settings.form == "moments"
@@ -211,13 +238,14 @@ def suits_moments(data: Data, settings: Settings, copies: int = 1) -> bool:
         settings.l1_ratio == 0
     )
     return bool(
-        p <= n and copies * p**2 <= data.largest_gram**2 and (p <= FEW_COLUMNS or reaches_most_columns)
+        p <= n
+        and team.size * p**2 <= 2 * data.largest_gram**2
+        and (p <= FEW_COLUMNS or reaches_most_columns)
     )
 
 
 def whole_sample(data: Data, settings: Settings, team: Team) -> Sample:
-    if suits_moments(data, settings, team.size):
+    if suits_moments(data, settings, team):
         (sums,) = cross_products(data, team)
-        n_rows = np.count_nonzero(data.weights)
-        return MomentSample(sums, data, settings, lambda: data.weights, n_rows)
+        return MomentSample(sums, data.n_outputs, settings, lambda: data)
     return row_samples(data, [data.weights], settings, team)[0]

@@ -6,13 +6,12 @@ import numpy as np
 
 from regfast._engine.samples import Sample
 from regfast._families import Units
-from regfast._settings import Settings
 from regfast._types import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Solutions:
-    """Only the `columns` that are ever non-zero are stored. Arrays after them run over alpha."""
+    """Only `columns` that are ever non-zero are stored. Arrays after them run over alpha."""
 
     null_deviance: float
     columns: Ints
@@ -24,6 +23,7 @@ class Solutions:
     deviances: Floats  # weighted means over the rows
     steps: Floats
     freedoms: Floats | None = None  # effective degrees of freedom, if not the non-zero count
+    eigenvalue_range: tuple[float, float] | None = None  # of ridge's Gram matrix
 
     @property
     def n_nonzero(self) -> Ints:
@@ -44,11 +44,11 @@ class Solutions:
         return replace(self, columns=self.columns[used], spreads=self.spreads[used], **kept)
 
 
-BY_ALPHA = [field.name for field in fields(Solutions)[3:]]
+BY_ALPHA = [field.name for field in fields(Solutions)[3:-1]]
 
 
-def joined(first: Solutions, second: Solutions) -> Solutions:
-    """One path after the other, for the same sample."""
+def _aligned(first: Solutions, second: Solutions) -> list[Solutions]:
+    """Both over the same columns."""
     columns = np.union1d(first.columns, second.columns)
     spreads = np.empty(len(columns))
     parts = []
@@ -56,24 +56,29 @@ def joined(first: Solutions, second: Solutions) -> Solutions:
         places = np.searchsorted(columns, path.columns)
         coefs = np.zeros((*path.coefs.shape[:2], len(columns)))
         coefs[:, :, places], spreads[places] = path.coefs, path.spreads
-        parts.append(replace(path, coefs=coefs, freedoms=path.degrees_of_freedom))
-    by_alpha = [np.concatenate([getattr(part, name) for part in parts]) for name in BY_ALPHA]
-    return Solutions(first.null_deviance, columns, spreads, *by_alpha)
+        freedoms = path.degrees_of_freedom
+        parts.append(
+            replace(path, columns=columns, spreads=spreads, coefs=coefs, freedoms=freedoms)
+        )
+    return parts
 
 
-def strengths(sample: Sample, settings: Settings) -> tuple[Floats, Floats]:
-    """Each column's factors on |b| and on b^2 / 2, for b in units of the column's spread.
+def blended(penalised: Solutions, refitted: Solutions, gamma: float) -> Solutions:
+    """gamma * penalised + (1 - gamma) * refitted, except for the deviances, which need the data."""
+    first, second = _aligned(penalised, refitted)
+    return replace(
+        first,
+        coefs=gamma * first.coefs + (1 - gamma) * second.coefs,
+        intercepts=gamma * first.intercepts + (1 - gamma) * second.intercepts,
+        gaps=np.maximum(first.gaps, second.gaps),
+    )
 
-    They leave out `l1_ratio`, and are infinite for a column that is constant or excluded.
-    """
-    linear = settings.factors(len(sample.factor))
-    if settings.summed:
-        linear /= sample.weight
-    linear[sample.factor == 0] = np.inf
-    if settings.standardize:
-        return linear, linear
-    factor = np.where(sample.factor == 0, 1, sample.factor)
-    return linear * factor, linear * factor**2
+
+def joined(first: Solutions, second: Solutions) -> Solutions:
+    """One path after the other, for the same sample."""
+    parts = _aligned(first, second)
+    by_alpha = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ALPHA}
+    return replace(parts[0], **by_alpha)
 
 
 def in_user_units(
@@ -83,4 +88,7 @@ def in_user_units(
     coefs *= sample.factor[columns] * units.coef
     flat = coefs.reshape(len(coefs) * coefs.shape[1], len(columns))
     moved = (flat @ sample.centre[columns]).reshape(coefs.shape[:2])
-    return coefs, units.intercept + intercepts * units.coef - moved
+    intercepts = units.intercept + intercepts * units.coef - moved * sample.family.has_intercept
+    if sample.family.relative:
+        intercepts -= intercepts.mean(axis=1, keepdims=True)
+    return coefs, intercepts

@@ -5,13 +5,14 @@ min |y - A b|^2 / 2 + alpha |b|^2 / 2. Results have shape alphas x outputs x col
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from _regfast.base.team import Team
 from scipy import linalg
 
-from _regfast.base.team import Team
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
 from regfast._families import Units
 from regfast._threads import interruptible, share_out
@@ -28,6 +29,13 @@ class Fits(NamedTuple):
     excesses: Floats  # of the objective over its minimum: the Newton decrement, which is exact here
 
 
+class LeftVectors(NamedTuple):
+    at: Callable[[slice], Floats]  # some rows of U
+    values: Floats  # of each vector; infinite if it is not penalised
+    y: Floats  # y @ U
+    rounding: float  # in the sum of squares of a row of U
+
+
 class Spectrum(ABC):
     """`values` are the eigenvalues of A'A in rising order, and `squares` is |y|^2."""
 
@@ -42,6 +50,10 @@ class Spectrum(ABC):
     @abstractmethod
     def fit(self, alphas: Floats) -> Fits:
         """Coefficients in standardised units."""
+
+    @abstractmethod
+    def left_vectors(self, rows: RowSample) -> "LeftVectors":
+        """The orthonormal basis U of the fitted values in which the penalty acts separately."""
 
 
 def _times(stack: Floats, matrix: Floats) -> Floats:
@@ -72,7 +84,9 @@ class Products(Spectrum):
         elif isinstance(sample, RowSample):
             y, self.units = sample.scaled_response
             self.squares = float(np.vdot(y, y))
-            self.sparse = sample.sparse_form(columns, self.factor) if sample.data.is_sparse else None
+            self.sparse = (
+                sample.sparse_form(columns, self.factor) if sample.data.is_sparse else None
+            )
             self.matrix = self._outer_products(sample)
             self.side = y if self.wide else self.transposed_times(y)
 
@@ -115,9 +129,9 @@ class Products(Spectrum):
     def decompose(self) -> None:
         values, self.vectors = interruptible(partial(np.linalg.eigh, self.matrix), len(self.matrix))
         self.values = np.maximum(values, 0)
-        if self.wide and self.sample.intercept:  # centring left one direction empty
-            if len(values) > 1 and values[1] * WORST_CONDITION > values[-1]:
-                self.values, self.vectors = self.values[1:], self.vectors[:, 1:]
+        stands_out = len(values) > 1 and values[1] * WORST_CONDITION > values[-1]
+        if self.wide and self.sample.intercept and stands_out:  # centring emptied one direction
+            self.values, self.vectors = self.values[1:], self.vectors[:, 1:]
 
     def resolves(self, alpha: float) -> bool:
         if self.vectors is None:  # not decomposed; the trace bounds the largest eigenvalue
@@ -149,6 +163,21 @@ class Products(Spectrum):
         coefs *= self.scale
         return Fits(coefs, losses / 2, np.abs(excesses) / 2)
 
+    def left_vectors(self, rows: RowSample) -> LeftVectors:
+        assert self.vectors is not None
+        kept = self.values > self.values.max() * EPSILON * len(self.values)
+        values, vectors = self.values[kept], self.vectors[:, kept]
+        rounding = EPSILON * (len(values) + values.max(initial=0) / values.min(initial=1))
+        if self.wide:
+            return LeftVectors(vectors.__getitem__, values, self.side @ vectors, rounding)
+        directions = vectors / np.sqrt(values)
+        return LeftVectors(
+            lambda piece: rows.block(piece, self.columns, self.factor) @ directions,
+            values,
+            self.side @ directions,
+            rounding,
+        )
+
 
 class Root(Spectrum):
     """The SVD of a matrix R with the cross-products of [sqrt(W) Z, y], and at most as many rows.
@@ -159,7 +188,7 @@ class Root(Spectrum):
 
     def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
         root, y, self.squares, self.units = _root(sample, columns, team)
-        self.free = scale == np.inf
+        self.columns, self.free = columns, scale == np.inf
         self.scale = scale[~self.free]
         cutoff = EPSILON * max(root.shape) * 8
         span, lengths, rotation = _thin_svd(root[:, self.free], cutoff)
@@ -191,9 +220,25 @@ class Root(Spectrum):
         x *= self.scale
         coefs = np.empty((*x.shape[:2], len(self.free)))
         coefs[:, :, ~self.free] = x
-        coefs[:, :, self.free] = _times(self.free_y - _times(x, self.free_overlap.T), self.free_basis.T)
+        coefs[:, :, self.free] = _times(
+            self.free_y - _times(x, self.free_overlap.T), self.free_basis.T
+        )
         losses = _inner(residual, residual) + self.unreached
         return Fits(coefs, losses / 2, _inner(error / (self.values + alpha), error) / 2)
+
+    def left_vectors(self, rows: RowSample) -> LeftVectors:
+        rank, lengths = len(self.values), np.sqrt(self.values)
+        directions = np.zeros((len(self.free), rank + self.free_rank))
+        penalised = self.scale[:, None] * self.vectors / lengths
+        directions[~self.free, :rank] = penalised
+        directions[self.free, :rank] = -self.free_basis @ (self.free_overlap @ penalised)
+        directions[self.free, rank:] = self.free_basis
+        return LeftVectors(
+            lambda piece: rows.block(piece, self.columns, rows.factor) @ directions,
+            np.append(self.values, np.full(self.free_rank, np.inf)),
+            np.hstack([self.weights / lengths, self.free_y]),
+            EPSILON * (rank + np.square(directions).sum(axis=0).max(initial=0)),
+        )
 
 
 def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, float, Units]:
@@ -212,7 +257,9 @@ def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, fl
     y, units = rows.scaled_response
     root = np.empty((0, p + len(y)))
     for piece in spans(rows.n_rows, p, 2 * p):
-        root = np.vstack([root, np.hstack([rows.block(piece, columns, rows.factor), y[:, piece].T])])
+        root = np.vstack(
+            [root, np.hstack([rows.block(piece, columns, rows.factor), y[:, piece].T])]
+        )
         if len(root) > root.shape[1]:
             root = interruptible(partial(np.linalg.qr, root, "r"), p)
     return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units

@@ -3,11 +3,17 @@
 from typing import Any
 
 from regfast._families.base import Family, Units
+from regfast._families.classes import Binomial, Multinomial
+from regfast._families.cox import Cox
 from regfast._families.gaussian import Gaussian
+from regfast._families.tweedie import Tweedie
 
-__all__ = ["Family", "Gaussian", "Units", "as_family"]
+__all__ = ["Binomial", "Cox", "Family", "Gaussian", "Multinomial", "Tweedie", "Units", "as_family"]
 
-FAMILIES: dict[str, Family] = {family.name: family for family in [Gaussian()]}
+FAMILIES: dict[str, Family] = {
+    family.name: family
+    for family in [Gaussian(), Binomial(), Multinomial(), Tweedie(1), Tweedie(2), Cox()]
+}
 
 
 def as_family(family: Any) -> Family:
@@ -15,4 +21,5 @@ def as_family(family: Any) -> Family:
         return family
     if isinstance(family, str) and family.lower() in FAMILIES:
         return FAMILIES[family.lower()]
-    raise ValueError(f"family must be one of {', '.join(map(repr, FAMILIES))}, not {family!r}")
+    names = ", ".join(map(repr, FAMILIES))
+    raise ValueError(f"family must be one of {names} or regfast.Tweedie(power), not {family!r}")

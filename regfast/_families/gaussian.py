@@ -1,11 +1,12 @@
 """Squared error."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from _regfast.family.family import Family as CoreFamily
 
 from _regfast.family import gaussian
-from _regfast.family.family import Family as CoreFamily
 from regfast import _checks as check
 from regfast._families.base import Family, Units
 from regfast._types import Floats
@@ -13,8 +14,9 @@ from regfast._types import Floats
 ROUNDING = 2 * np.finfo(float).eps  # a spread below this share of the mean is no spread
 
 
+@dataclass(frozen=True)
 class Gaussian(Family):
-    name = "gaussian"
+    grouped = True
 
     def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
         return check.as_columns(y, "y", len(weights)), None
@@ -39,7 +41,7 @@ class Gaussian(Family):
         return y * factors[:, None], units
 
     def units(self, centres: Floats, squares: Floats) -> tuple[Units, Floats]:
-        """Units from each output's mean square about its centre, and the factors that apply them."""
+        """Units from each output's mean square about its centre, and factors that apply them."""
         total = float(squares.sum())
         if not total < 1e300 or 0 < total < 1e-300:
             raise ValueError("y must have a spread between 1e-150 and 1e150; rescale it")

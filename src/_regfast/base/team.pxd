@@ -8,7 +8,8 @@ cdef enum:
 
 cdef class Team:
     cdef readonly int size
-    cdef object on_poll
+    cdef readonly object on_poll
+    cdef public long n_solved
     cdef list threads
     cdef (PyThread_type_lock)[MOST_THREADS] offered, finished
     cdef Task task

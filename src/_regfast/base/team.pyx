@@ -29,7 +29,8 @@ cdef void wait_for(PyThread_type_lock lock) noexcept nogil:
 cdef class Team:
     """Up to `size` threads, the caller's among them. Use it as a context manager.
 
-    `on_poll` is called now and then during long work, and may raise to end it.
+    During long work `on_poll` is called now and then with the number of penalties solved since
+    the last call. It may raise to end the work.
     """
 
     def __init__(self, int size, on_poll=None):
@@ -53,6 +54,11 @@ cdef class Team:
             if self.offered[part]:
                 PyThread_free_lock(self.offered[part])
                 PyThread_free_lock(self.finished[part])
+
+    def report(self):
+        count, self.n_solved = self.n_solved, 0
+        if self.on_poll is not None:
+            self.on_poll(count)
 
     def _start(self):
         for part in range(1, self.size):
@@ -101,7 +107,6 @@ cdef class Team:
         if monotonic() > self.next_poll:
             with gil:
                 PyErr_CheckSignals()
-                if self.on_poll is not None:
-                    self.on_poll()
+                self.report()
             self.next_poll = monotonic() + POLL_SECONDS
         return 0

@@ -22,8 +22,8 @@ cdef double ROUND_WORK = 2e8  # nanoseconds between two looks for Ctrl-C
 def accumulate(DenseMatrix X, DenseMatrix Y, weights, groups, int n_groups, Team team):
     """Moments of the rows of positive weight, by thread and group; the caller merges the threads.
 
-    `groups` gives each row's group, or is None if there is just one. Returns the total weights,
-    the origins, the means less the origins, and the cross-products over the total weights.
+    `groups` gives each row's group, or is None if there is just one. Returns the counts, the total
+    weights, the origins, the means less the origins, and the cross-products over the total weights.
     """
     cdef double row_work = (X.p + Y.p) * (1 + 0.012 * X.p)
     cdef int length = <int> min(X.n, max(2 * MOST_ROWS * team.size, ROUND_WORK / row_work))
@@ -43,6 +43,7 @@ cdef class Accumulator(Owner):
     cdef int n_groups, width, block_rows, start, stop
     cdef Py_ssize_t ld
     cdef tuple result
+    cdef Py_ssize_t[:, ::1] counts
     cdef double[:, ::1] totals
     cdef double[:, :, ::1] origins, means
     cdef double[:, :, :, ::1] products
@@ -56,9 +57,10 @@ cdef class Accumulator(Owner):
         self.ld = spacing(self.block_rows + 1)
         shape = (parts, n_groups, self.width)
         self.result = (
-            np.zeros(shape[:2]), np.zeros(shape), np.zeros(shape), np.zeros((*shape, self.width))
+            np.zeros(shape[:2], np.intp), np.zeros(shape[:2]), np.zeros(shape), np.zeros(shape),
+            np.zeros((*shape, self.width)),
         )
-        self.totals, self.origins, self.means, self.products = self.result
+        self.counts, self.totals, self.origins, self.means, self.products = self.result
         self.reserve(&self.blocks, parts * (self.width + 2) * self.ld * sizeof(double))
         self.zeros(&self.waiting, parts * n_groups * self.ld * sizeof(int))
 
@@ -109,6 +111,7 @@ cdef class Accumulator(Owner):
             mean[j] += new / (old + new) * difference
         blas.add_gram(block, rows.count + 1, self.width, self.ld, &self.products[part, group, 0, 0])
         self.totals[part, group] = old + new
+        self.counts[part, group] += rows.count
 
     cdef void finish(self) noexcept nogil:
         cdef double* products

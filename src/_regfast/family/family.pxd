@@ -12,6 +12,7 @@ cdef class Family(Owner):
     cdef const double[:, ::1] y, offset
     cdef const double[::1] weights
     cdef bint has_offset
+    cdef double constant
 
     cdef double* eta
     cdef double* residual
@@ -19,6 +20,7 @@ cdef class Family(Owner):
     cdef double peak_curvature
     cdef double even_curvature
 
+    cdef object rows(self, double* array)
     cdef double evaluate(self, int start, int stop) noexcept nogil
     cdef void freeze(self) noexcept nogil
     cdef double dual_excess(self, double scale, double loss) noexcept nogil

@@ -2,6 +2,8 @@
 
 from libc.string cimport memset
 
+import numpy as np
+
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport spacing
 
@@ -13,8 +15,9 @@ cdef class Family(Owner):
     (minus the gradient of F) and `curvature` (its Hessian's diagonal); their rows lie `ld` apart.
     """
 
-    def __init__(self, y, weights, offset=None):
-        self.y, self.weights, self.offset = y, weights, offset
+    def __init__(self, y, weights, offset=None, double constant=0):
+        """`constant` is the part of F that does not depend on eta."""
+        self.y, self.weights, self.offset, self.constant = y, weights, offset, constant
         self.has_offset = offset is not None
         self.n_outputs, self.n = y.shape
         self.ld = spacing(self.n + 2)
@@ -23,9 +26,26 @@ cdef class Family(Owner):
         self.reserve(&self.residual, self.n_outputs * self.ld * sizeof(double))
         self.reserve(&self.curvature, self.n_outputs * self.ld * sizeof(double))
 
+    def at(self, eta):
+        """F(eta) and the residual there, which the next two methods then refer to."""
+        self.rows(self.eta)[:] = eta
+        return self.evaluate(0, self.n), self.rows(self.residual).copy()
+
+    def hessian_times(self, const double[::1] z, int output, int other):
+        cdef double[::1] out = np.empty(self.n)
+        self.freeze()
+        self.weigh(output, other, &z[0], &out[0])
+        return out.base
+
+    def young_gap(self, double scale, double loss):
+        return self.dual_excess(scale, loss)
+
+    cdef object rows(self, double* array):
+        return np.asarray(<double[:self.n_outputs, :self.ld]> array)[:, :self.n]
+
     cdef double evaluate(self, int start, int stop) noexcept nogil:
         """Adds the offset to these rows of `eta`, sets their residuals and returns their loss."""
-        cdef double total = 0
+        cdef double total = self.constant if start == 0 and stop > 0 else 0
         cdef int k, count
         while start < stop:
             count = min(stop - start, RUN) if self.separable else stop - start
@@ -42,9 +62,9 @@ cdef class Family(Owner):
         """
         cdef double peak = 0, value
         cdef bint even = True
-        cdef int start, k, i
-        for start in range(0, self.n, 256):
-            self.curve(start, min(self.n - start, RUN))
+        cdef int run, k, i, length = RUN if self.separable else self.n
+        for run in range((self.n - 1) // length + 1):
+            self.curve(run * length, min(self.n - run * length, length))
         for k in range(self.n_outputs):
             for i in range(self.n):
                 value = self.curvature[k * self.ld + i]
@@ -56,9 +76,9 @@ cdef class Family(Owner):
     cdef double dual_excess(self, double scale, double loss) noexcept nogil:
         """F(eta) + F*(-theta) + theta @ eta at theta = scale * residual, given loss = F(eta)."""
         cdef double total = 0
-        cdef int start
-        for start in range(0, self.n, 256):
-            total += self.conjugate_gap(start, min(self.n - start, RUN), scale)
+        cdef int run, length = RUN if self.separable else self.n
+        for run in range((self.n - 1) // length + 1):
+            total += self.conjugate_gap(run * length, min(self.n - run * length, length), scale)
         return max(total, 0)
 
     cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil:

@@ -115,7 +115,7 @@ cdef class DataLoss(Loss):
         return 0
 
     cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
-        cdef Py_ssize_t other, size = self.working.size, length = self.family.ld
+        cdef Py_ssize_t other, size = self.working.size // self.repeat, length = self.family.ld
         cdef int k, a, b, count
         cdef int chunk = min(WIDEST_CHUNK, 3 * max(1, max(size // 24, CHUNK_CELLS // length // 3)))
         cdef const Slot* slot
@@ -124,18 +124,18 @@ cdef class DataLoss(Loss):
         self.reserve(&self.products, chunk * size * sizeof(double))
         while start < size:
             count = min(chunk, size - start)
-            self.list_terms(0, start + count)
-            for k in range(self.n_outputs):
+            self.list_terms(0, (start + count) * self.repeat)
+            for k in range(self.n_outputs // self.repeat):
                 terms = self.terms + k
                 if not terms.positions.count:
                     continue
                 for b in range(count):
-                    slot = self.working.slots + start + b
+                    slot = self.working.slots + (start + b) * self.repeat
                     self.design.expand(slot.position, self.vectors)
                     self.family.weigh(k, slot.output, self.vectors, self.vectors + (b + 1) * length)
                 self.design.correlate(terms.positions, self.vectors + length, count, self.products)
                 for a in range(terms.positions.count):
-                    other = self.slot_of(terms, a)
+                    other = self.slot_of(terms, a) // self.repeat
                     for b in range(count):
                         out[other * ld + start + b] = out[(start + b) * ld + other] = (
                             self.products[b * terms.positions.count + a]
@@ -144,9 +144,9 @@ cdef class DataLoss(Loss):
         return 0
 
     cdef double hessian_cost(self) noexcept nogil:
-        return self.working.size * (
-            self.working.size * self.design.product_cost() / 2 + 0.6 * self.family.n * self.n_outputs
-        )
+        cdef double size = self.working.size // self.repeat
+        cdef double weighing = self.family.n * (0.5 if self.family.separable else 4)
+        return size * (size * self.design.product_cost() / 2 + weighing * self.n_outputs / self.repeat)
 
     cdef double dual_excess(self, double scale) except? -1 nogil:
         return self.family.dual_excess(scale, self.value)

@@ -70,11 +70,11 @@ cdef class MomentLoss(Loss):
     cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
         cdef const Slot* slots = self.working.slots
         cdef const double* row
-        cdef int i, k
-        for i in range(self.working.size):
-            row = &self.gram[slots[i].position, 0]
-            for k in range(start if i < start else 0, self.working.size):
-                out[i * ld + k] = row[slots[k].position] if slots[k].output == slots[i].output else 0
+        cdef int i, k, size = self.working.size // self.repeat
+        for i in range(size):
+            row = &self.gram[slots[i * self.repeat].position, 0]
+            for k in range(start if i < start else 0, size):
+                out[i * ld + k] = row[slots[k * self.repeat].position]
         return 0
 
     cdef double dual_excess(self, double scale) except? -1 nogil:

@@ -4,7 +4,7 @@ from _regfast.penalty.working_set cimport WorkingSet
 
 cdef class Loss(Owner):
     cdef WorkingSet working
-    cdef int n_features, n_outputs
+    cdef int n_features, n_outputs, repeat
     cdef readonly bint quadratic
     cdef double value, rounding, peak_curvature
 

@@ -6,10 +6,13 @@ cdef class Loss(Owner):
 
     `value` is from the last evaluation. Pulls are wrong by at most `rounding` times one plus the
     L1 norm of the coefficients, and no diagonal entry of the Hessian exceeds `peak_curvature`.
+    The outputs of a quadratic loss do not interact and share one Hessian, with a row for every
+    `repeat` slots; a column's outputs must then be admitted together.
     """
 
     def __init__(self, int n_features, int n_outputs, bint quadratic):
         self.n_features, self.n_outputs, self.quadratic = n_features, n_outputs, quadratic
+        self.repeat = n_outputs if quadratic else 1
         self.working = WorkingSet()
         self.peak_curvature = 1
 

@@ -70,8 +70,25 @@ cdef class PathSolver(Owner):
                 gap = self.fit(alphas[k], alphas[min(k + 1, count - 1)], self.tol)
                 if self.n_used() > max_nonzero:
                     break
-                self.record.add(self.working, gap / self.gap_unit, self.loss.value,
-                                self.max_iter - self.descent.model.steps_left)
+                self.keep(gap)
+
+    def refit(self, const unsigned char[:, ::1] supports):
+        """Solves without a penalty, once for each row, on the coordinates that the row marks."""
+        cdef Slot* slot
+        cdef int k, i
+        with nogil:
+            for k in range(supports.shape[0]):
+                for i in range(self.working.size):
+                    slot = self.working.slots + i
+                    self.penalty.describe(slot)
+                    if not supports[k, slot.coordinate]:
+                        slot.coef = slot.lower = slot.upper = 0
+                self.keep(self.converge_unpenalised(self.tol))
+
+    cdef int keep(self, double gap) except -1 nogil:
+        self.descent.model.team.n_solved += 1
+        return self.record.add(self.working, gap / self.gap_unit, self.loss.value,
+                               self.max_iter - self.descent.model.steps_left)
 
     def solutions(self):
         """Columns, coefficients, intercepts, gaps, losses and steps of all penalties so far."""
@@ -134,10 +151,14 @@ cdef class PathSolver(Owner):
             slot = self.working.slots + i
             if slot.l1 + slot.l2 > 0:
                 slot.lower = slot.upper = slot.coef
+        self.converge_unpenalised(1e-24)
+        return 0
+
+    cdef double converge_unpenalised(self, double tol) except -1 nogil:
+        """Starts afresh from the slots' coefficients."""
         self.loss.evaluate()
         self.descent.model.anchor()
-        self.converge(0, -1, 1e-24)
-        return 0
+        return self.converge(0, -1, tol)
 
     cdef double largest_entry(self) noexcept nogil:
         cdef double largest = 0
@@ -236,12 +257,12 @@ cdef class PathSolver(Owner):
         while True:
             allowed = self.allowed_violation(tol)
             wanted = target / (0.01 + self.certificate.norm) / 2
-            accuracy = min(allowed / 2, wanted * (1 if self.descent.stored else self.leniency))
+            accuracy = min(allowed / 2, wanted * (1 if self.descent.is_direct() else self.leniency))
             accuracy = max(accuracy * 0.03 ** stalls, self.certificate.floor / 4)
             minimised = self.stepper.step(accuracy)
             self.certificate.measure()
             size = self.working.size
-            if not self.descent.stored and minimised and watch >= 0:
+            if not self.descent.is_direct() and minimised and watch >= 0:
                 self.calibrate(self.certificate.gap(False, target / 100) / target, accuracy / wanted)
             if watch >= 0:
                 self.scan(watch, 0.999 * alpha)
@@ -253,7 +274,7 @@ cdef class PathSolver(Owner):
                 return gap
             if shortfall < 0.9 * best or self.working.size > size:
                 stalls = 0
-            elif minimised or self.descent.stored:
+            elif minimised or self.descent.is_direct():
                 stalls += 1
             best = min(best, shortfall) if self.working.size == size else INFINITY
             if stalls > MOST_STALLS or self.descent.model.steps_left <= 0:

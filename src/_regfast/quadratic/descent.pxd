@@ -23,6 +23,7 @@ cdef class Descent(Owner):
     cdef int keep(self, const int* kept, int count) except -1 nogil
     cdef int minimise(self, double accuracy, double reduction) except -1 nogil
     cdef int finish_penalty(self, long steps) except -1 nogil
+    cdef bint is_direct(self) noexcept nogil
     cdef double renewal_cost(self) noexcept nogil
     cdef double solve_cost(self) noexcept nogil
 

@@ -43,7 +43,7 @@ cdef class Descent(Owner):
     cdef int extend(self, int start) except -1 nogil:
         """Takes in new slots, whose pulls are set, and anchors the model."""
         if self.stored and self.can_be_implicit and (
-            self.working.size > self.most_stored
+            self.working.size // self.loss.repeat > self.most_stored
             or self.can_switch and self.stored_cost() > 2 * self.usual_sweeps * self.sweep_cost()
         ):
             return self.switch(False)
@@ -58,9 +58,11 @@ cdef class Descent(Owner):
 
     cdef int keep(self, const int* kept, int count) except -1 nogil:
         """Drops all other slots, which must be zero."""
-        if self.stored:
+        if self.is_direct():
             self.newton.list_face(INFINITY)
             self.newton.factor.cover(self.newton.face)
+        else:
+            self.newton.factor.clear()
         self.model.hessian.keep(kept, count)
         self.working.keep(kept, count)
         self.newton.factor.renumber()
@@ -78,19 +80,27 @@ cdef class Descent(Owner):
 
     # The cost model
 
+    cdef bint is_direct(self) noexcept nogil:
+        """Whether Newton steps do most of the work. A curved penalty would outdate each factor."""
+        return self.newton.can_factor() and not self.model.penalty.curved
+
     cdef double sweep_cost(self) noexcept nogil:
+        if not self.can_be_implicit:
+            return 0
         return self.working.size * (10 + 2 * self.model.hessian.design.read_cost())
 
     cdef double stored_cost(self) noexcept nogil:
         """Of one penalty: a few products and solves, and a share of rebuilding the Hessian."""
         cdef double size = self.working.size
         cdef double share = 0.05 if self.loss.quadratic else 0.2
+        if self.model.penalty.curved:
+            return self.usual_sweeps * size * (15 + 0.15 * size / self.loss.repeat) + share * self.loss.hessian_cost()
         return size * size * (0.4 + 0.004 * share * size) + share * self.loss.hessian_cost()
 
     cdef double renewal_cost(self) noexcept nogil:
         cdef double size = self.working.size
         if self.stored:
-            return self.loss.hessian_cost() + size * size * (2 + 0.007 * size)
+            return self.loss.hessian_cost() + size * size * (2 + 0.007 * size * self.is_direct())
         return self.sweep_cost()
 
     cdef double solve_cost(self) noexcept nogil:
@@ -100,7 +110,7 @@ cdef class Descent(Owner):
     cdef int finish_penalty(self, long steps) except -1 nogil:
         """Does the books for one penalty of the path."""
         end_use(&self.newton.upkeep)
-        if not self.stored:
+        if not self.is_direct():
             self.usual_sweeps += (self.sweeps - self.usual_sweeps) / 3
             self.regret = max(0, self.regret - self.stored_cost())
         self.sweeps = 0
@@ -116,13 +126,13 @@ cdef class Descent(Owner):
         """
         cdef double move
         cdef int steps, rounds = 0
-        if not self.stored and self.can_switch and self.working.size <= self.most_stored and (
+        if not self.stored and self.can_switch and self.working.size // self.loss.repeat <= self.most_stored and (
             self.regret > self.loss.hessian_cost() + 3 * self.stored_cost()
         ):
             self.usual_sweeps = max(self.usual_sweeps, self.sweeps)
             self.settle_pulls()
             self.switch(True)
-        if not self.stored:
+        if not self.is_direct():
             if not self.smooth and self.accelerated_sweeps(&accuracy, reduction):
                 return True
             if self.smooth and reduction:
@@ -135,7 +145,7 @@ cdef class Descent(Owner):
         if self.usual_steps > CROWDED:  # then a sweep from a rough start admits many by mistake
             self.newton.polish(accuracy, INFINITY)
         while self.model.steps_left > 0:
-            move = self.model.sweep(self.model.penalty.curved, accuracy / 8)
+            move = self.model.sweep(False, accuracy / 8)
             if rounds and move <= accuracy or not self.newton.polish(accuracy, INFINITY) and move <= accuracy:
                 return True
             rounds += 1

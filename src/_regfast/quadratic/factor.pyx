@@ -100,7 +100,7 @@ cdef class Factor(Owner):
         cdef double* bent = self.unit + self.working.widest
         for k in range(first, stop):
             out[k] = row[self.slot_at[k]] if self.slot_at[k] != HOLE else 0
-        out[seat] = slots[i].curvature * (1 + self.jitter)
+        out[seat] = row[i] + self.jitter * slots[i].curvature
         while not slots[head].width:
             head -= 1
         self.unit[i - head] = 1

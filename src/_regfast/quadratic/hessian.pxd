@@ -18,11 +18,12 @@ cdef class Hessian(Owner):
     cdef Loss loss
     cdef WorkingSet working
     cdef Team team
-    cdef int length
+    cdef int length, repeat, n_rows
     cdef bint stored
 
     cdef double* gram
     cdef Py_ssize_t ld
+    cdef int* kept_rows
     cdef Indices job_slots
     cdef const double* job_moves
     cdef double* job_image
@@ -31,6 +32,7 @@ cdef class Hessian(Owner):
     cdef Family family
     cdef Footprint* footprints
     cdef double* total_curvature
+    cdef double* spare_image
 
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
@@ -38,13 +40,14 @@ cdef class Hessian(Owner):
     cdef double energy(self, const double* moves, const double* image) noexcept nogil
 
     cdef int extend_implicit(self, int start) except -1 nogil
+    cdef int bound_blocks(self, int start) except -1 nogil
     cdef void add_part(self, int part, int parts) noexcept nogil
 
 
 cdef inline double read(Hessian hessian, int i, const double* image) noexcept nogil:
     """(H @ d)[i]"""
     if hessian.stored:
-        return image[i]
+        return image[i if hessian.repeat == 1 else i % hessian.repeat * hessian.n_rows + i // hessian.repeat]
     cdef const Footprint* slot = hessian.footprints + i
     cdef const double* v = image + slot.first
     cdef const double* ends = v + hessian.family.n
@@ -59,7 +62,8 @@ cdef inline double read(Hessian hessian, int i, const double* image) noexcept no
 cdef inline void add(Hessian hessian, int i, double move, double* image) noexcept nogil:
     """d[i] += move"""
     if hessian.stored:
-        kernel.axpy(move, hessian.gram + i * hessian.ld, image, hessian.length)
+        kernel.axpy(move, hessian.gram + i // hessian.repeat * hessian.ld,
+                    image + i % hessian.repeat * hessian.n_rows, hessian.n_rows)
         return
     cdef const Footprint* slot = hessian.footprints + i
     cdef double* v = image + slot.first

@@ -1,10 +1,12 @@
 """The loss's Hessian H on the working set, stored or implicit.
 
 An *image* is a vector, linear in a move d, from which H @ d can be read. If H is stored, the image
-is H @ d itself. Otherwise H = Z' diag(h) Z is applied through the columns z = stored - shift: for
+is H @ d itself, output by output. Otherwise H = Z' diag(h) Z is applied through the columns z = stored - shift: for
 each output the image holds v = stored @ d, then t = shift @ d and h @ v, so that Z @ d = v - t is
 never formed. `read` and `add` are inlined from hessian.pxd.
 """
+
+from libc.math cimport fabs
 
 from _regfast.base.table cimport Lines
 from _regfast.base.team cimport share
@@ -17,6 +19,7 @@ cdef double FLATTEST = 1e-100  # a coordinate's curvature is divided by
 cdef class Hessian(Owner):
     def __init__(self, Loss loss, Team team):
         self.loss, self.working, self.team = loss, loss.working, team
+        self.repeat = loss.repeat
         if isinstance(loss, DataLoss):
             self.design, self.family = (<DataLoss> loss).design, (<DataLoss> loss).family
             self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
@@ -24,13 +27,38 @@ cdef class Hessian(Owner):
     cdef int extend(self, int start) except -1 nogil:
         """Takes in the slots from `start` on, and sets their curvature."""
         cdef int i
-        if not self.stored:
-            return self.extend_implicit(start)
-        self.length = self.working.size
-        self.square(&self.gram, &self.ld, start, self.length)
-        self.loss.hessian_rows(start, self.gram, self.ld)
-        for i in range(start, self.length):
-            self.working.slots[i].curvature = max(self.gram[i * (self.ld + 1)], FLATTEST)
+        if self.stored:
+            self.length, self.n_rows = self.working.size, self.working.size // self.repeat
+            self.square(&self.gram, &self.ld, start // self.repeat, self.n_rows)
+            self.loss.hessian_rows(start // self.repeat, self.gram, self.ld)
+            for i in range(start, self.length):
+                self.working.slots[i].curvature = max(self.gram[i // self.repeat * (self.ld + 1)], FLATTEST)
+        else:
+            self.extend_implicit(start)
+        return self.bound_blocks(start) if self.working.widest > self.repeat else 0
+
+    cdef int bound_blocks(self, int start) except -1 nogil:
+        """Raises the curvature in each block to Gershgorin's bound on its largest eigenvalue."""
+        cdef Slot* slots = self.working.slots
+        cdef double bound, row_sum
+        cdef int head, i, k
+        self.zeros(&self.spare_image, self.length * sizeof(double))
+        for head in range(start, self.working.size):
+            if slots[head].width <= self.repeat:
+                continue
+            bound = FLATTEST
+            for i in range(head, head + slots[head].width):
+                if i % self.repeat:
+                    continue
+                row_sum = 0
+                add(self, i, 1, self.spare_image)
+                for k in range(head, head + slots[head].width):
+                    if self.stored or slots[k].output == slots[i].output:
+                        row_sum += fabs(read(self, k, self.spare_image))
+                add(self, i, -1, self.spare_image)
+                bound = max(bound, row_sum)
+            for i in range(head, head + slots[head].width):
+                slots[i].curvature = bound
         return 0
 
     cdef int extend_implicit(self, int start) except -1 nogil:
@@ -67,18 +95,20 @@ cdef class Hessian(Owner):
             for i in range(count):
                 self.footprints[i] = self.footprints[kept[i]]
             return 0
-        while first < count and kept[first] == first:
-            first += 1
-        for i in range(count):
-            row = self.gram + kept[i] * self.ld
-            for k in range(first if i < first else 0, count):
-                self.gram[i * self.ld + k] = row[kept[k]]
-        self.length = count
+        self.length, self.n_rows = count, count // self.repeat
+        self.reserve(&self.kept_rows, self.n_rows * sizeof(int))
+        for i in range(self.n_rows):
+            self.kept_rows[i] = kept[i * self.repeat] // self.repeat
+            first += self.kept_rows[i] == i
+        for i in range(self.n_rows):
+            row = self.gram + self.kept_rows[i] * self.ld
+            for k in range(first if i < first else 0, self.n_rows):
+                self.gram[i * self.ld + k] = row[self.kept_rows[k]]
         return 0
 
     cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil:
         cdef int k
-        if self.stored:
+        if self.stored and self.repeat == 1:
             self.job_slots, self.job_moves, self.job_image = slots, moves, image
             return self.team.run(add_task, <void*> self, 0.08 * slots.count * self.length)
         for k in range(slots.count):
@@ -93,11 +123,14 @@ cdef class Hessian(Owner):
 
     cdef double energy(self, const double* moves, const double* image) noexcept nogil:
         """d @ H @ d, given both d and its image."""
-        if self.stored:
-            return kernel.dot(moves, image, self.length)
         cdef const double* v
         cdef double t, total = 0
-        cdef int k, n = self.family.n
+        cdef int k
+        if self.stored:
+            for k in range(self.length):
+                total += moves[k] * read(self, k, image)
+            return total
+        cdef int n = self.family.n
         for k in range(self.family.n_outputs):
             v = image + k * self.family.ld
             t = v[n]

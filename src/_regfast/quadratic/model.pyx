@@ -37,16 +37,16 @@ cdef class Model(Owner):
     cdef double sweep(self, bint all_blocks, double negligible) except -1 nogil:
         """Minimises over each block in turn, or over those off the face; gives the largest move."""
         cdef Slot* block
-        cdef double pull, proposal, largest = 0
+        cdef double pull, proposal, largest = 0, damping = DAMPING if all_blocks else 1
         cdef int i
         for i in range(self.working.size):
             block = self.working.slots + i
             if not block.width or not all_blocks and net.on_face(self.penalty, block):
                 continue
             if block.custom:
-                largest = max(largest, visit(self, i, block.width, self.pulls, self.proposal, negligible))
+                largest = max(largest, visit(self, i, block.width, self.pulls, self.proposal, damping, negligible))
             else:
-                largest = max(largest, visit(self, i, 1, &pull, &proposal, negligible))
+                largest = max(largest, visit(self, i, 1, &pull, &proposal, damping, negligible))
         self.count_step()
         return largest
 
@@ -93,14 +93,15 @@ cdef class Model(Owner):
 
 
 cdef inline double visit(
-    Model model, int i, int width, double* pulls, double* proposal, double negligible
+    Model model, int i, int width, double* pulls, double* proposal, double damping,
+    double negligible,
 ) noexcept nogil:
     """Minimises over the block that starts at slot i. A zero stays put for a negligible gain."""
     cdef Slot* block = model.working.slots + i
     cdef int k
     for k in range(width):
         pulls[k] = block[k].pull - read(model.hessian, i + k, model.image)
-    cdef double move = net.prox(model.penalty, block, pulls, 1 if model.hessian.stored else DAMPING, proposal)
+    cdef double move = net.prox(model.penalty, block, pulls, damping, proposal)
     if move > (negligible if block.coef == 0 else 0):
         for k in range(width):
             add(model.hessian, i + k, proposal[k] - block[k].coef, model.image)

@@ -30,7 +30,9 @@ cdef class Newton(Owner):
     cdef double* image
     cdef Crossing* crossings
     cdef double gain
+    cdef bint cut_short
 
+    cdef bint can_factor(self) noexcept nogil
     cdef int list_face(self, double strongest) except -1 nogil
     cdef double measure(self) noexcept nogil
     cdef int polish(self, double accuracy, double strongest) except -1 nogil

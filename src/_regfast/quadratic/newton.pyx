@@ -23,6 +23,9 @@ cdef class Newton(Owner):
         self.model, self.working, self.penalty = model, model.working, model.penalty
         self.factor = factor
 
+    cdef bint can_factor(self) noexcept nogil:
+        return self.model.hessian.stored and self.model.hessian.repeat == 1
+
     cdef int list_face(self, double strongest) except -1 nogil:
         """Lists the slots on the face whose penalty has at most this strength."""
         cdef Py_ssize_t ld = spacing(self.working.size)
@@ -65,9 +68,9 @@ cdef class Newton(Owner):
         """Steps until the gradient on the face is within `accuracy`. Returns the steps taken."""
         cdef double rho, last_rho = 0, carry, descent, size
         cdef int k, steps = 0, on_this_face = 0
-        cdef bint factored = self.model.hessian.stored and strongest == INFINITY
+        cdef bint factored = self.can_factor() and strongest == INFINITY
         self.list_face(strongest)
-        self.gain = 0
+        self.gain, self.cut_short = 0, False
         while self.model.steps_left > 0 and on_this_face < MOST_STEPS and self.measure() > accuracy:
             size = self.face.count
             if factored and on_this_face:  # a fresh factor would have needed no further step
@@ -101,6 +104,8 @@ cdef class Newton(Owner):
                 self.list_face(strongest)
                 last_rho = 0
                 on_this_face = 0 if factored else on_this_face
+            if self.cut_short:
+                break
         return steps
 
     cdef int precondition(self) except -1 nogil:
@@ -157,6 +162,8 @@ cdef class Newton(Owner):
                 crossing.member = -1
             else:
                 stride = crossing.time - time
+                if self.working.slots[self.members[crossing.member]].custom:
+                    self.cut_short, crossing.member = True, -1  # only a sweep can zero a block
             kernel.axpy(stride, self.image, self.model.image, length)
             self.gain += stride * (descent - stride * curvature / 2)
             time, descent = time + stride, descent - stride * curvature
@@ -182,18 +189,18 @@ cdef class Newton(Owner):
     cdef double decrement(self, double strongest, double floor) except -1 nogil:
         """g @ solve(H, g) over the slots on the face whose penalty has at most this strength.
 
-        The model must be anchored at the coefficients. Without a factor, g below `floor` is lost.
+        The model must be anchored at the coefficients. A g below `floor` is only rounding,
+        which a singular H must not magnify.
         """
         cdef long steps_left = self.model.steps_left
         cdef int i
         self.list_face(strongest)
         if not self.face.count:
             return 0
-        if self.face.count == 1:
-            self.measure()
+        if self.measure() <= floor or self.face.count == 1:
             self.precondition()
-            return self.residual[0] * self.scaled[0]
-        if self.model.hessian.stored:
+            return kernel.dot(self.residual, self.scaled, self.face.count)
+        if self.can_factor():
             self.list_face(INFINITY)
             self.factor.cover(self.face)
             self.list_face(strongest)

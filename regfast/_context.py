@@ -1,0 +1,48 @@
+"""What a result keeps of its data and settings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from regfast import _checks as check
+from regfast._data import Data
+from regfast._families import Family
+from regfast._settings import Settings
+from regfast._types import Matrix
+
+
+@dataclass(frozen=True)
+class Context:
+    family: Family
+    classes: Any
+    n_features: int
+    sample_size: float
+    l1_ratio: float
+    fit_intercept: bool
+    has_offset: bool = False
+    saturated_misfit: float = 0.0  # see `Family.saturated_misfit`
+    names: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, data: Data, settings: Settings) -> "Context":
+        return cls(
+            data.family,
+            data.classes,
+            data.X.shape[1],
+            data.sample_size,
+            settings.l1_ratio,
+            settings.fit_intercept and data.family.has_intercept,
+            data.offset is not None,
+            data.family.saturated_misfit(data.y, data.weights),
+        )
+
+    def feature_name(self, j: int) -> str:
+        return f"x{j}" if self.names is None else self.names[j]
+
+    def matrix(self, X: Any) -> Matrix:
+        """New rows, in the columns of the fit."""
+        X = check.as_matrix(X)
+        if X.shape[1] != self.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} columns but the model was fitted on {self.n_features}"
+            )
+        return X

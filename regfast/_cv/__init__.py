@@ -1,0 +1,1 @@
+"""Cross-validation: folds, their losses, the search over penalties, and its result."""

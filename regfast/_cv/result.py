@@ -1,0 +1,142 @@
+"""What `cv_path` returns."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regfast._results import Model, Path, read_only
+from regfast._types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The folds' losses along the grid, for one `l1_ratio` and one relaxation `gamma`."""
+
+    l1_ratio: float
+    gamma: float
+    alphas: Floats
+    fold_losses: Floats
+    fold_weights: Floats
+    train_loss: Floats
+
+    @cached_property
+    def counted(self) -> NDArray[np.bool_]:
+        """The folds that have any weight, and on which the loss is defined."""
+        counted = (self.fold_weights > 0) & ~np.isnan(self.fold_losses.sum(axis=1))
+        if not counted.any():
+            raise ValueError(
+                "the score is undefined on every fold of cv: their held-out rows have no weight, "
+                "or are too few for this scoring. Use fewer folds, or the default scoring."
+            )
+        return counted
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, Floats]:
+        losses, weights = self.fold_losses, self.fold_weights
+        if not self.counted.all():
+            losses, weights = losses[self.counted], weights[self.counted]
+        shares = weights / weights.sum()
+        mean = shares @ losses
+        unit = np.where(mean == 0, 1, np.abs(mean))  # the squares of the losses may overflow
+        with np.errstate(invalid="ignore"):
+            deviations = losses - mean
+            deviations /= unit
+        variance = shares @ np.square(deviations, out=deviations)
+        return mean, unit * np.sqrt(variance / max(len(shares) - 1, 1))
+
+    @property
+    def mean_loss(self) -> Floats:
+        return self._summary[0]
+
+    @property
+    def se_loss(self) -> Floats:
+        return self._summary[1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """Validation losses along a path, and the two models they choose.
+
+    Losses are deviances, or minus the score if `scoring` was given: lower is always better.
+    `path` is fitted on all rows. `curves` has one `Curve` for each `l1_ratio` and relaxation
+    that was tried; every other member describes the best of them.
+    """
+
+    path: Path
+    _curve: Curve
+    curves: tuple[Curve, ...]
+    scoring: str
+
+    @property
+    def alphas(self) -> Floats:
+        """The penalties, largest first."""
+        return self.path.alphas
+
+    @property
+    def l1_ratio(self) -> float:
+        """The chosen mix."""
+        return self._curve.l1_ratio
+
+    @property
+    def gamma(self) -> float:
+        """The penalised fit's share in the relaxed blend: 1 unless `relax` chose less."""
+        return self._curve.gamma
+
+    @property
+    def fold_losses(self) -> Floats:
+        """folds x alphas. A fold without weight, or on which the score is undefined, is NaN."""
+        return read_only(self._curve.fold_losses)
+
+    @property
+    def mean_loss(self) -> Floats:
+        """The mean of `fold_losses`, each fold weighted by its total weight."""
+        return read_only(self._curve.mean_loss)
+
+    @property
+    def se_loss(self) -> Floats:
+        """sqrt(the weighted variance of `fold_losses` / (folds - 1))"""
+        return read_only(self._curve.se_loss)
+
+    @property
+    def train_loss(self) -> Floats:
+        """The mean over the folds of the loss on their own training rows."""
+        return read_only(self._curve.train_loss)
+
+    @property
+    def index_min(self) -> int:
+        """The place of `alpha_min` in `alphas`."""
+        return int(self.mean_loss.argmin())
+
+    @property
+    def index_1se(self) -> int:
+        """The place of `alpha_1se` in `alphas`."""
+        limit = self.mean_loss[self.index_min] + self.se_loss[self.index_min]
+        return int((self.mean_loss <= limit).argmax())
+
+    @property
+    def alpha_min(self) -> float:
+        """The penalty with the lowest `mean_loss`."""
+        return float(self.alphas[self.index_min])
+
+    @property
+    def alpha_1se(self) -> float:
+        """The largest penalty whose `mean_loss` is within one `se_loss` of the minimum."""
+        return float(self.alphas[self.index_1se])
+
+    @cached_property
+    def best(self) -> Model:
+        """The model at `alpha_min`."""
+        return self.path[self.index_min]
+
+    @cached_property
+    def one_se(self) -> Model:
+        """The model at `alpha_1se`: simpler, and as good within the noise."""
+        return self.path[self.index_1se]
+
+    def __repr__(self) -> str:
+        return (
+            f"CrossValidation({len(self.fold_losses)} folds, {self.scoring}, "
+            f"alpha_min={self.alpha_min:.4g}, alpha_1se={self.alpha_1se:.4g})"
+        )

@@ -1,0 +1,209 @@
+"""Cox's partial likelihood. After one sort, everything takes time linear in the rows."""
+
+from libc.math cimport INFINITY, log1p
+
+import numpy as np
+
+from _regfast.base.kernels cimport kernel
+from _regfast.family.family cimport Family
+
+ctypedef struct Moment:  # the rows of one stratum that share a time; its events come first
+    int start, censored, stop
+    bint opens  # whether it is its stratum's earliest
+    double event_weight, tie_step
+
+ctypedef struct Hazard:  # sums over a moment's terms, of f^k / denominator^2 for k = 0, 1, 2
+    double[3] sums
+
+
+cdef class Cox(Family):
+    """A moment with d events has d terms v * (log(R - f D) - the events' mean eta).
+
+    R sums the risks w exp(eta) of the rows still at risk, D those of the events, and v is the
+    events' mean weight. Efron's rule takes f = 0, 1/d, ..., (d - 1)/d, and Breslow's f = 0.
+    `y` has rows for time, event and stratum. Arrays here are in sorted order.
+    """
+
+    cdef const Py_ssize_t[::1] order
+    cdef Moment* moments
+    cdef int n_moments
+    cdef double* risks
+    cdef double* denominators  # at the events' places
+    cdef double* logs
+    cdef double* frozen_risks
+    cdef Hazard* frozen
+    cdef double* tails
+
+    def __init__(self, y, weights, offset, bint efron):
+        cdef size_t size = len(weights) * sizeof(double)
+        super().__init__(y[:1], weights, offset)
+        self.y, self.separable = y, False
+        self.order = np.lexsort((-y[1], y[0], y[2]))
+        self.reserve(&self.moments, self.n * sizeof(Moment))
+        self.reserve(&self.frozen, self.n * sizeof(Hazard))
+        self.reserve(&self.risks, size)
+        self.reserve(&self.denominators, size)
+        self.reserve(&self.logs, size)
+        self.reserve(&self.frozen_risks, size)
+        self.reserve(&self.tails, 2 * size)
+        self.find_moments(efron)
+
+    cdef void find_moments(self, bint efron) noexcept nogil:
+        """Also sets `constant` so that the least loss, with only the events at risk, is 0."""
+        cdef Moment* moment = NULL
+        cdef Py_ssize_t row, earlier = 0
+        cdef int i, m, count
+        for i in range(self.n):
+            row = self.order[i]
+            if not i or self.y[0, row] != self.y[0, earlier] or self.y[2, row] != self.y[2, earlier]:
+                moment = self.moments + self.n_moments
+                moment[0] = Moment(i, i, i, not i or self.y[2, row] != self.y[2, earlier], 0, 0)
+                self.n_moments += 1
+            moment.stop, earlier, self.denominators[i] = i + 1, row, 1
+            if self.y[1, row]:
+                moment.censored = i + 1
+                moment.event_weight += self.weights[row]
+        for m in range(self.n_moments):
+            moment = self.moments + m
+            count = moment.censored - moment.start
+            moment.tie_step = 1.0 / count if efron and count else 0
+            for i in range(count):
+                self.denominators[moment.start + i] = moment.event_weight * (1 - i * moment.tie_step)
+            moment.event_weight /= max(count, 1)
+        self.constant = -self.log_denominators()
+
+    cdef double log_denominators(self) noexcept nogil:
+        cdef double total = 0
+        cdef int m, i
+        kernel.log(self.denominators, self.logs, self.n)
+        for m in range(self.n_moments):
+            for i in range(self.moments[m].start, self.moments[m].censored):
+                total += self.moments[m].event_weight * self.logs[i]
+        return total
+
+    cdef double loss(self, int start, int count) noexcept nogil:
+        cdef const Moment* moment
+        cdef double at_risk = 0, dying, hazard = 0, spared, step, linear = 0, largest = -INFINITY
+        cdef Py_ssize_t row
+        cdef int m, i
+        for i in range(self.n):
+            largest = max(largest, self.eta[i])
+        for i in range(self.n):  # a constant added to eta changes nothing
+            self.logs[i] = self.eta[self.order[i]] - largest
+            linear += self.weights[i] * self.y[1, i] * (self.eta[i] - largest)
+        kernel.exp(self.logs, self.risks, self.n)
+        for m in range(self.n_moments - 1, -1, -1):
+            moment, dying = self.moments + m, 0
+            for i in range(moment.start, moment.stop):
+                self.risks[i] *= self.weights[self.order[i]]
+                if i < moment.censored:
+                    if self.logs[i] < -650:  # too far from the optimum for doubles
+                        return INFINITY
+                    dying += self.risks[i]
+                else:
+                    at_risk += self.risks[i]
+            for i in range(moment.censored - moment.start):
+                self.denominators[moment.start + i] = at_risk + (1 - i * moment.tie_step) * dying
+            at_risk = 0 if moment.opens else at_risk + dying
+        for m in range(self.n_moments):
+            moment, spared = self.moments + m, 0
+            hazard = 0 if moment.opens else hazard
+            for i in range(moment.censored - moment.start):
+                step = moment.event_weight / self.denominators[moment.start + i]
+                hazard, spared = hazard + step, spared + step * i * moment.tie_step
+            for i in range(moment.start, moment.stop):
+                row = self.order[i]
+                self.residual[row] = -self.risks[i] * hazard
+                if i < moment.censored:
+                    self.residual[row] += self.weights[row] + self.risks[i] * spared
+        return self.log_denominators() - linear
+
+    cdef void curve(self, int start, int count) noexcept nogil:
+        """`curvature` is each row's expected events. That bounds the Hessian from above."""
+        cdef const Moment* moment
+        cdef double term, tie
+        cdef int m, i
+        for i in range(self.n):
+            self.curvature[i] = max(self.weights[i] * self.y[1, i] - self.residual[i], 0)
+            self.frozen_risks[i] = self.risks[i]
+        for m in range(self.n_moments):
+            moment = self.moments + m
+            for i in range(3):
+                self.frozen[m].sums[i] = 0
+            for i in range(moment.censored - moment.start):
+                term, tie = self.denominators[moment.start + i], i * moment.tie_step
+                term = moment.event_weight / max(term * term, 1e-300)
+                self.frozen[m].sums[0] += term
+                self.frozen[m].sums[1] += term * tie
+                self.frozen[m].sums[2] += term * tie * tie
+
+    cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil:
+        """H z = curvature * z - risks * (the sum over terms of their mean of z, over R - f D)."""
+        cdef const Moment* moment
+        cdef const double* sums
+        cdef double at_risk = 0, dying, term, reach = 0, spared
+        cdef Py_ssize_t row
+        cdef int m, i
+        for m in range(self.n_moments - 1, -1, -1):
+            moment, dying = self.moments + m, 0
+            for i in range(moment.start, moment.stop):
+                term = self.frozen_risks[i] * z[self.order[i]]
+                at_risk += term
+                dying += term * (i < moment.censored)
+            self.tails[2 * m], self.tails[2 * m + 1] = at_risk, dying
+            at_risk = 0 if moment.opens else at_risk
+        for m in range(self.n_moments):
+            moment, sums = self.moments + m, self.frozen[m].sums
+            at_risk, dying = self.tails[2 * m], self.tails[2 * m + 1]
+            reach = (0 if moment.opens else reach) + at_risk * sums[0] - dying * sums[1]
+            spared = at_risk * sums[1] - dying * sums[2]
+            for i in range(moment.start, moment.stop):
+                row = self.order[i]
+                out[row] = self.curvature[row] * z[row] - self.frozen_risks[i] * (
+                    reach - spared * (i < moment.censored)
+                )
+
+    cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
+        """Each term's divergence is at most log(1 + chi^2), as its shares move to the events."""
+        cdef const Moment* moment
+        cdef double total = 0, rarity, share
+        cdef int m, i, n_events
+        for m in range(self.n_moments):
+            moment, rarity = self.moments + m, 0
+            n_events = moment.censored - moment.start
+            for i in range(moment.start, moment.censored):
+                share = self.weights[self.order[i]] / (n_events * moment.event_weight)
+                rarity += share * share / self.risks[i]
+            for i in range(n_events):
+                share = rarity * self.denominators[moment.start + i] / (1 - i * moment.tie_step)
+                total += moment.event_weight * log1p((1 - scale) * (1 - scale) * (share - 1))
+        return total
+
+
+def ranked_pairs(const double[:] time, const double[:] event, const double[:] weights,
+                 const Py_ssize_t[:] ranks):
+    """The weight of the concordant pairs and of all comparable ones, by a Fenwick tree.
+
+    Rows must run from the latest time to the earliest, and censored rows first within a time.
+    """
+    cdef double[::1] tree = np.zeros(len(time) + 1), at_rank = np.zeros(len(time))
+    cdef double concordant = 0, comparable = 0, later = 0, below
+    cdef Py_ssize_t i, node, added = 0
+    for i in range(time.shape[0]):
+        if not event[i]:
+            continue
+        while added < i and not (event[added] and time[added] == time[i]):
+            later += weights[added]
+            at_rank[ranks[added]] += weights[added]
+            node = ranks[added] + 1
+            while node < tree.shape[0]:
+                tree[node] += weights[added]
+                node += node & -node
+            added += 1
+        below, node = at_rank[ranks[i]] / 2, ranks[i]
+        while node:
+            below += tree[node]
+            node -= node & -node
+        concordant += weights[i] * below
+        comparable += weights[i] * later
+    return concordant, comparable

@@ -1,0 +1,143 @@
+"""The group lasso and group elastic net: blocks of coefficients that are zero together."""
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+import numpy as np
+
+from _regfast.base.table cimport Indices
+from _regfast.penalty.penalty cimport Penalty, block_of, member_of, width_of
+from _regfast.penalty.working_set cimport Slot
+
+cdef double TRUSTED = 0.4  # the share of its length that a Newton step may take off a block
+
+
+cdef inline double length(const Slot* block) noexcept nogil:
+    cdef double squares = 0
+    cdef int k
+    for k in range(block.width):
+        squares += block[k].coef * block[k].coef
+    return sqrt(squares)
+
+
+cdef inline double force(const Slot* block) noexcept nogil:
+    cdef double squares = 0
+    cdef int k
+    for k in range(block.width):
+        squares += block[k].pull * block[k].pull
+    return sqrt(squares)
+
+
+cdef inline double along(const Slot* block, const double* vector) noexcept nogil:
+    cdef double total = 0
+    cdef int k
+    for k in range(block.width):
+        total += block[k].coef * vector[k]
+    return total
+
+
+cdef class GroupPenalty(Penalty):
+    """P(b) = alpha * sum over blocks of (l1 ||b|| + l2 ||b||^2 / 2).
+
+    `blocks` numbers each coordinate's block from 0, with intercepts last. The factors must be
+    equal within a block. Only a block of one coordinate may have bounds.
+    """
+
+    cdef const int[::1] start_array, member_array, block_array
+
+    def __init__(self, blocks, l1, l2, lower=None, upper=None):
+        super().__init__(l1, l2, lower, upper)
+        self.block_array = blocks.astype(np.intc)
+        self.member_array = np.argsort(blocks, kind="stable").astype(np.intc)
+        self.start_array = np.append(0, np.bincount(blocks).cumsum()).astype(np.intc)
+        self.starts, self.members = &self.start_array[0], &self.member_array[0]
+        self.blocks, self.n_blocks = &self.block_array[0], self.start_array.shape[0] - 1
+        self.curved = True
+
+    cdef void describe(self, Slot* slot) noexcept nogil:
+        Penalty.describe(self, slot)
+        slot.custom = width_of(self, block_of(self, slot.coordinate)) > 1
+
+    cdef void pressures(self, Indices blocks, double* pulls, double* errors) noexcept nogil:
+        cdef double likely, worst
+        cdef int k, m, j, width, first = 0
+        for k in range(blocks.count):
+            j, width = member_of(self, blocks.at[k], 0), width_of(self, blocks.at[k])
+            if width == 1:
+                pulls[k], errors[k] = pulls[first], errors[first]
+                Penalty.pressures(self, Indices(&j, 1), pulls + k, errors + k)
+            else:
+                likely = worst = 0
+                for m in range(first, first + width):
+                    likely += pulls[m] * pulls[m]
+                    worst += (fabs(pulls[m]) + errors[m]) * (fabs(pulls[m]) + errors[m])
+                pulls[k], errors[k] = sqrt(likely) / self.l1[j], sqrt(worst) / self.l1[j]
+            first += width
+
+    cdef double entry(self, const Slot* block) noexcept nogil:
+        return force(block) / block.l1 if block.l1 > 0 else 0
+
+    cdef double value(self, const Slot* block) noexcept nogil:
+        cdef double size = length(block)
+        return self.alpha * size * (block.l1 + block.l2 * size / 2)
+
+    cdef double prox(
+        self, const Slot* block, const double* pulls, double damping, double* out
+    ) noexcept nogil:
+        """A block's `curvature` bounds its part of the Hessian, so this minimises an upper bound."""
+        cdef double squares = 0, move = 0, curvature = damping * block.curvature
+        cdef double stiffness = curvature + self.alpha * block.l2, l1 = self.alpha * block.l1
+        cdef int k
+        for k in range(block.width):
+            out[k] = pulls[k] + curvature * block[k].coef
+            squares += out[k] * out[k]
+        cdef double factor = (1 - l1 / sqrt(squares)) / stiffness if squares > l1 * l1 else 0
+        for k in range(block.width):
+            out[k] = out[k] * factor if block.lower < block.upper else block[k].coef
+            move += (out[k] - block[k].coef) * (out[k] - block[k].coef)
+        return stiffness * sqrt(move)
+
+    cdef void confine(self, const Slot* block, double* guess) noexcept nogil:
+        cdef int k
+        if self.alpha * block.l1 > 0 and along(block, guess) <= 0:
+            for k in range(block.width):
+                guess[k] = 0
+
+    cdef bint on_face(self, const Slot* block) noexcept nogil:
+        return block.lower < block.upper and (self.alpha * block.l1 == 0 or length(block) > 0)
+
+    cdef void slope(self, const Slot* block, double* out) noexcept nogil:
+        cdef double rate = self.alpha * (block.l1 / (length(block) or 1) + block.l2)
+        cdef int k
+        for k in range(block.width):
+            out[k] = rate * block[k].coef
+
+    cdef void bend(self, const Slot* block, const double* direction, double* out) noexcept nogil:
+        """The norm curves only across the block's own direction."""
+        cdef double size = length(block) or 1, radial = along(block, direction) / (size * size)
+        cdef double across = self.alpha * block.l1 / size
+        cdef int k
+        for k in range(block.width):
+            out[k] += (
+                across * (direction[k] - radial * block[k].coef)
+                + self.alpha * block.l2 * direction[k]
+            )
+
+    cdef double room(self, const Slot* block, const double* direction) noexcept nogil:
+        """So far the norm's curvature stays below twice the model's, and the step still descends."""
+        cdef double inward = -along(block, direction), size = length(block)
+        return TRUSTED * size * size / inward if inward > 0 and self.alpha * block.l1 else INFINITY
+
+    cdef double dual_scale(self, const Slot* block, double slack) noexcept nogil:
+        cdef double limit = self.alpha * (block.l1 + block.l2 * length(block))
+        cdef double worst = force(block) + slack * sqrt(block.width)
+        return limit / worst * (1 - 1e-15) if worst > limit else 1
+
+    cdef double gap(self, const Slot* block, double scale, double slack) noexcept nogil:
+        """P*(g) = max(||g|| - l1, 0)^2 / (2 l2)"""
+        cdef double spread = slack * sqrt(block.width), work = -spread * length(block)
+        cdef double excess = scale * (force(block) + spread) - self.alpha * block.l1
+        cdef int k
+        for k in range(block.width):
+            work += block[k].pull * block[k].coef
+        cdef double conjugate = excess * excess / (2 * self.alpha * block.l2) if excess > 0 else 0
+        return self.value(block) + conjugate - scale * work
