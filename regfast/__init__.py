@@ -19,8 +19,28 @@ from regfast._families import Cox, Multinomial, Tweedie
 from regfast._fit import fit_path
 from regfast._results import Model, Path
 
-# These need scikit-learn, which takes longer to import than most fits take to run.
-_LAZY = {"ConvergenceWarning": "sklearn.exceptions"}
+# Imported on first use: scikit-learn takes longer to import than most fits take to run.
+_LAZY = {
+    name: module
+    for module, names in {
+        "sklearn.exceptions": "ConvergenceWarning",
+        "regfast._estimators.linear": "Lasso ElasticNet LassoCV ElasticNetCV",
+        "regfast._estimators.multi_task": (
+            "MultiTaskLasso MultiTaskElasticNet MultiTaskLassoCV MultiTaskElasticNetCV"
+        ),
+        "regfast._estimators.ridge": "Ridge RidgeCV",
+        "regfast._estimators.logistic": "LogisticRegression LogisticRegressionCV",
+        "regfast._estimators.glm": "GLMRegressor GLMRegressorCV",
+        "regfast._estimators.cox": "CoxRegression CoxRegressionCV",
+        "regfast._survival": "concordance survival_curves",
+        "regfast._tools.bayes": "BayesianRidge",
+        "regfast._tools.bias_variance": "bias_variance",
+        "regfast._tools.descent": "descent_path",
+        "regfast._tools.stability": "stability_selection",
+        "regfast._large.moments": "Moments",
+    }.items()
+    for name in names.split()
+}
 
 __all__ = [
     "Cox",

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regfast._results import Model, Path, read_only
 from regfast._types import Floats
+
+if TYPE_CHECKING:
+    from regfast._tools.diagnosis import Diagnosis
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,13 @@ class CrossValidation:
     _curve: Curve
     curves: tuple[Curve, ...]
     scoring: str
+    _evidence: Any = None  # what `diagnose` needs to know of the data
+
+    def diagnose(self) -> "Diagnosis":
+        """Plain findings about the fit, each with its numbers and a next step."""
+        from regfast._tools.diagnosis import diagnose
+
+        return diagnose(self)
 
     @property
     def alphas(self) -> Floats:
