@@ -1,0 +1,1 @@
+"""Results as text, HTML, data frames and plots."""
