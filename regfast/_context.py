@@ -35,6 +35,16 @@ class Context:
             data.family.saturated_misfit(data.y, data.weights),
         )
 
+    @property
+    def columns(self) -> tuple[Any, ...] | None:
+        """The names of the input's columns, if it was a data frame."""
+        return self.names
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of the input's columns, each of which may give several features."""
+        return self.n_features
+
     def feature_name(self, j: int) -> str:
         return f"x{j}" if self.names is None else self.names[j]
 

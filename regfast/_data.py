@@ -12,6 +12,7 @@ from scipy import sparse
 
 from regfast import _checks as check
 from regfast._families import Family, as_family
+from regfast._settings import Settings
 from regfast._types import Floats, Matrix
 
 SMALLEST_CAP = 1 << 30  # bytes that Gram matrices and factors may always take
@@ -97,6 +98,11 @@ class Data:
         """Whole weights count as repeated rows; other weights only say which rows matter more."""
         whole = (self.weights == np.rint(self.weights)).all()
         return float(self.weights.sum() if whole else np.count_nonzero(self.weights))
+
+
+def prepare(given: Given, settings: Settings) -> tuple[Data, Settings]:
+    """The checked data as numbers, and the settings with options by name laid out by feature."""
+    return Data.check(given), settings
 
 
 def as_offset(offset: Any, n_rows: int, n_outputs: int) -> Floats | None:

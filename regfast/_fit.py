@@ -4,7 +4,7 @@ from typing import Any
 
 from regfast._checks import is_lazy
 from regfast._context import Context
-from regfast._data import Data, Given
+from regfast._data import Given, prepare
 from regfast._engine.fitter import solve_sample
 from regfast._engine.samples import whole_sample
 from regfast._engine.separation import warn_if_separated
@@ -31,6 +31,7 @@ def fit_path(
     feature_groups: Any = None,
     adaptive: bool = False,
     max_nonzero: int | None = None,
+    preprocess: Any = "auto",
     tol: float = 1e-6,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
@@ -96,6 +97,7 @@ def fit_path(
         feature_groups=feature_groups,
         adaptive=adaptive,
         max_nonzero=max_nonzero,
+        preprocess=preprocess,
         tol=tol,
         max_iter=max_iter,
         n_jobs=n_jobs,
@@ -109,7 +111,7 @@ def solve_path(given: Given, settings: Settings) -> Path:
         from regfast._large.lazy import lazy_path
 
         return lazy_path(given, settings)
-    data = Data.check(given)
+    data, settings = prepare(given, settings)
     with team_for(settings, data.cells) as team:
         solutions = solve_sample(whole_sample(data, settings, team), settings, team)
     warn_if_uncertified(solutions.alphas, solutions.gaps, settings.tol, settings.max_iter)

@@ -28,6 +28,7 @@ class Settings:
     feature_groups: Any = None
     adaptive: bool = False
     max_nonzero: int | None = None
+    preprocess: Any = "auto"
     tol: float = 1e-6
     max_iter: int = MAX_ITER
     n_jobs: int | None = None

@@ -25,10 +25,11 @@ from regfast._engine.samples import (
     whole_sample,
 )
 from regfast._engine.solutions import Solutions, blended
+from regfast._predict import linear_predictors
 from regfast._results import Path
 from regfast._settings import Settings
 from regfast._threads import share_out
-from regfast._types import Floats
+from regfast._types import Floats, Ints
 
 SMALLEST_ROOM = 256 << 20  # bytes that the folds' cross-products may always take
 
@@ -146,6 +147,14 @@ class DataValidator(Validator):
             tasks = list(zip(chosen, samples, strict=True))
             results += share_out(partial(self._run, settings, context), tasks, self.team)
         return collect(results)
+
+    def held_out(self, k: int, path: Solutions, index: int) -> tuple[Ints, Floats]:
+        """Fold k's test rows of positive weight, and their linear predictors (outputs x rows).
+
+        `path` is that fold's own, from `Losses.paths`, and `index` picks one of its penalties.
+        """
+        rows = np.flatnonzero(weights_on(self.folds[k].test, self.data.weights))
+        return rows, linear_predictors(self.data, path.take(slice(index, index + 1)), rows)[0]
 
     def training_data(self, k: int) -> Data:
         return self.data.reweighted(weights_on(self.folds[k].train, self.data.weights))
