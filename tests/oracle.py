@@ -1,7 +1,7 @@
 """The objective, its duality gap and its KKT conditions in plain NumPy, with no regfast code."""
 
 import numpy as np
-from oracle_families import FAMILIES, Gaussian, LogLink
+from oracle_families import FAMILIES, Gaussian, LogLink, PartialLikelihood
 from scipy import optimize, sparse
 
 ROUNDING = 1e-11
@@ -12,6 +12,8 @@ def dense(X):
 
 
 def encode(y, family):
+    if family == "gaussian":
+        return np.asarray(y, float).reshape(len(y), -1)
     y = np.ravel(y)
     if family == "multinomial":
         return (y[:, None] == np.unique(y)).astype(float)
@@ -45,15 +47,21 @@ class Oracle:
         w = np.ones(n) if sample_weight is None else np.asarray(sample_weight, float)
         offset = np.zeros(n) if offset is None else np.asarray(offset, float)
         rows = w > 0
-        X, self.y = X[rows], encode(y, family)[rows]
+        name = getattr(family, "name", family)
+        X, self.y = X[rows], encode(y[:, 0] if name == "cox" else y, name)[rows]
         self.w, self.offset = w[rows] / w.sum(), offset.reshape(n, -1)[rows]
-        self.family = FAMILIES[family] if isinstance(family, str) else LogLink(family.power)
+        centred = fit_intercept or name == "cox"
+        if name == "cox":
+            self.family = PartialLikelihood(y[rows], self.w, getattr(family, "ties", "efron"))
+            fit_intercept = False
+        else:
+            self.family = FAMILIES.get(name) or LogLink(family.power)
         self.l1_ratio, self.fit_intercept = l1_ratio, fit_intercept
 
         factor = np.ones(p) if penalty_factor is None else np.asarray(penalty_factor, float)
-        varies = np.ptp(X, axis=0) > 0 if fit_intercept else X.any(axis=0)
+        varies = np.ptp(X, axis=0) > 0 if centred else X.any(axis=0)
         self.kept = varies & np.isfinite(factor)
-        self.mean = self.w @ X * fit_intercept
+        self.mean = self.w @ X * centred
         spread = np.sqrt(self.w @ (X - self.mean) ** 2)
         self.scale = np.where(varies & standardize, spread, 1.0)
         self.Z = ((X - self.mean) / self.scale)[:, self.kept]
@@ -109,9 +117,13 @@ class Oracle:
     def loss(self, model):
         return self._mean_loss(self._state(model)[1])
 
+    def _sizes(self, values):
+        """What the L1 strength is compared with, for each coefficient."""
+        return abs(values)
+
     def objective(self, model):
         beta, eta, l1, l2 = self._state(model)
-        return self._mean_loss(eta) + np.sum(l1 * abs(beta) + l2 / 2 * beta**2)
+        return self._mean_loss(eta) + np.sum(l1 * self._sizes(beta) + l2 / 2 * beta**2)
 
     def kkt_violation(self, model):
         """The largest distance from a scaled column's correlation to its subdifferential."""
@@ -129,6 +141,10 @@ class Oracle:
         penalised = self.factor > 0
         return np.max(pull[penalised] / self.factor[penalised]) / self.l1_ratio
 
+    def _penalty_derivatives(self, beta, l1, l2, moving):
+        """The gradient and the Hessian, on coefficients where the penalty is smooth."""
+        return (l1 * np.sign(beta) + l2 * beta)[moving], np.diag(l2[moving])
+
     def _newton_residual(self, beta, eta, l1, l2, moving):
         """The linearised residual after a Newton step on the `moving` coefficients.
 
@@ -138,12 +154,15 @@ class Oracle:
         columns, outputs = np.nonzero(moving)
         if not len(columns):
             return r
-        response = self.family.hessian(self.y, eta)[:, :, outputs] * self.Z[:, None, columns]
+        if isinstance(self.family, PartialLikelihood):
+            response = (self.family.full_hessian(eta) @ self.Z[:, columns])[:, None]
+        else:
+            response = self.family.hessian(self.y, eta)[:, :, outputs] * self.Z[:, None, columns]
         weighted = self.w[:, None] * self.Z[:, columns]
-        hessian = np.diag(l2[moving])
+        slope, hessian = self._penalty_derivatives(beta, l1, l2, moving)
         for k in range(r.shape[1]):
             hessian[outputs == k] += weighted[:, outputs == k].T @ response[:, k]
-        gradient = (self._correlation(r) - l1 * np.sign(beta) - l2 * beta)[moving]
+        gradient = self._correlation(r)[moving] - slope
         return r - response @ np.linalg.lstsq(hessian, gradient, rcond=1e-13)[0]
 
     def _penalty_slack(self, beta, v, l1, l2):
@@ -167,18 +186,19 @@ class Oracle:
         free = (l1 == 0) & (l2 == 0)
         noise = ROUNDING * np.sqrt(self.w @ self.Z**2)[:, None] * max(self.null, self.null**0.5)
         best = np.inf
-        support = free | (beta != 0)
+        support = free | (self._sizes(beta) != 0)
         # A coefficient just short of a bound usually belongs on it, so also try holding it.
         clear = ~np.logical_or(*self._at_bounds(beta, rtol=1e-2))
         for moving in (interior & free, interior & support, clear & support):
             r = self._newton_residual(beta, eta, l1, l2, moving)
             v = self._correlation(r)
             v[free & (abs(v) <= noise)] = 0
-            over = (l1 > 0) & (abs(v - l2 * beta) > l1)
+            pull = self._sizes(v - l2 * beta)
+            over = (l1 > 0) & (pull > l1)
             unbounded = np.isinf(np.where(v > 0, self.upper, self.lower))
             shrinks = {1.0}
             for limited in (over & unbounded, over & (unbounded | interior)):
-                ratios = l1[limited] / abs(v - l2 * beta)[limited]
+                ratios = l1[limited] / pull[limited]
                 shrinks.add(ratios.min(initial=1) * (1 - 1e-15))
             for t in shrinks:
                 loss_slack = self.w @ self.family.slack(self.y, eta, t * r).sum(axis=1)
@@ -192,9 +212,9 @@ def models(path):
     return [path[i] for i in range(len(path.alphas))]
 
 
-def assert_certified(path, X, y, *, tol=1e-6, **options):
+def assert_certified(path, X, y, *, tol=1e-6, judge=Oracle, **options):
     """Check that every model is within `tol` of optimal, by its own account and by ours."""
-    oracle = Oracle(X, y, **options)
+    oracle = judge(X, y, **options)
     assert np.all(np.diff(path.alphas) <= 0)
     assert np.all((path.gaps >= -ROUNDING) & (path.gaps <= tol)), path.gaps
     gaps = np.array([oracle.gap(model) for model in models(path)])

@@ -6,7 +6,7 @@ loss(eta) + loss*(-r) + r * eta, which is infinite outside the conjugate's domai
 """
 
 import numpy as np
-from scipy.special import expit, kl_div, log_softmax, softmax, xlogy
+from scipy.special import expit, kl_div, log_softmax, logsumexp, softmax, xlogy
 
 
 class Gaussian:
@@ -17,7 +17,7 @@ class Gaussian:
         return y - eta
 
     def hessian(self, y, eta):
-        return np.ones_like(eta)[..., None]
+        return np.ones_like(eta)[..., None] * np.eye(eta.shape[1])
 
     def slack(self, y, eta, r):
         return (y - eta - r) ** 2 / 2
@@ -88,6 +88,51 @@ class LogLink:
             above = self.residual(y, middle) > r
             low, high = np.where(above, middle, low), np.where(above, high, middle)
         return np.where(attained, self.loss(y, eta) - self.loss(y, low) + r * (eta - low), np.inf)
+
+
+class PartialLikelihood:
+    """Cox's loss, with every term's risk set written out. `y` is time, event and maybe stratum.
+
+    It is no sum over rows, so `loss` and `slack` give each row the total, as the weights sum to 1.
+    """
+
+    def __init__(self, y, w, ties):
+        time, event = y[:, 0], y[:, 1] > 0
+        stratum = y[:, 2] if y.shape[1] > 2 else np.zeros(len(y))
+        members, strengths, self.least = [], [], 0.0
+        for now, here in sorted(set(zip(time[event], stratum[event], strict=True))):
+            at_risk = (time >= now) & (stratum == here)
+            dying = at_risk & event & (time == now)
+            for gone in np.arange(dying.sum()) / dying.sum() * (ties == "efron"):
+                members.append(w * (at_risk - gone * dying))
+                strengths.append(w[dying].mean())
+                self.least += strengths[-1] * np.log(members[-1] @ dying)
+        with np.errstate(divide="ignore"):
+            self.log_members = np.log(members)
+        self.strengths, self.w, self.event = np.array(strengths), w, event
+
+    def _shares(self, eta):
+        return softmax(self.log_members + eta.T, axis=1)
+
+    def loss(self, y, eta):
+        total = self.strengths @ logsumexp(self.log_members + eta.T, axis=1)
+        return np.full_like(eta, total - self.w * self.event @ eta[:, 0] - self.least)
+
+    def residual(self, y, eta):
+        return (self.event - self.strengths @ self._shares(eta) / self.w)[:, None]
+
+    def full_hessian(self, eta):
+        """Minus the residual's Jacobian."""
+        p = self._shares(eta)
+        return (np.diag(self.strengths @ p) - p.T * self.strengths @ p) / self.w[:, None]
+
+    def slack(self, y, eta, r):
+        """An upper bound: the divergence of any shares of the risk sets that have residual r."""
+        p, change = self._shares(eta), self.residual(y, eta) - r
+        step = np.linalg.lstsq(self.full_hessian(eta), change, rcond=1e-14)[0]
+        q = p * (1 + step.T - p @ step)
+        attained = np.allclose(self.w * (self.event - r[:, 0]), self.strengths @ q, 0, 1e-12)
+        return np.full_like(eta, self.strengths @ kl_div(q, p).sum(axis=1) if attained else np.inf)
 
 
 FAMILIES = {
