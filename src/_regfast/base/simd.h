@@ -17,6 +17,11 @@
     typedef type name __attribute__((vector_size(sizeof(type) * count), aligned(1), may_alias))
 #define INLINE static inline __attribute__((always_inline))
 #define CONVERT __builtin_convertvector
+#if defined(__clang__)
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vec_bits){__VA_ARGS__})
+#endif
 #define EACH(count) for (int k = 0; k < (count); k++)
 #define prefetch(address) __builtin_prefetch(address)
 #define count_bits(flags) __builtin_popcount(flags)
@@ -38,6 +43,8 @@ VECTOR(float, singles, 2 * LANES);
 #define greatest(x) _mm512_reduce_max_pd(x)
 #define list_lanes(out, flags, first) _mm256_storeu_si256((void *)(out), \
     _mm256_maskz_compress_epi32(flags, (__m256i)((vec_int32){0, 1, 2, 3, 4, 5, 6, 7} + (first))))
+#define zip_low(a, b) SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11)
+#define zip_high(a, b) SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15)
 #define total(x) _mm512_reduce_add_pd(x)
 #define exceeds(a, b) _mm512_cmp_pd_mask(a, b, _CMP_NLE_UQ)
 #define widen8(p) _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)(p))))
@@ -50,6 +57,8 @@ VECTOR(float, singles, 2 * LANES);
 #define store_first(p, count, x) _mm256_maskstore_pd(p, FIRST(count), x)
 #define larger(a, b) _mm256_max_pd(a, b)
 #define smaller(a, b) _mm256_min_pd(a, b)
+#define zip_low(a, b) SHUFFLE(a, b, 0, 4, 1, 5)
+#define zip_high(a, b) SHUFFLE(a, b, 2, 6, 3, 7)
 #define exceeds(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_NLE_UQ))
 #define widen8(p) _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)(p))))
 #define widen16(p) _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((void *)(p))))
@@ -59,6 +68,8 @@ VECTOR(float, singles, 2 * LANES);
 #define exceeds(a, b) (((a)[0] <= (b)[0] ? 0 : 1) + ((a)[1] <= (b)[1] ? 0 : 2))
 #define widen8(p) ((singles){(p)[0], (p)[1], (p)[2], (p)[3]})
 #define widen16(p) widen8(p)
+#define zip_low(a, b) SHUFFLE(a, b, 0, 2)
+#define zip_high(a, b) SHUFFLE(a, b, 1, 3)
 #define larger(a, b) if_greater(a, b, a, b)
 #define smaller(a, b) if_greater(b, a, a, b)
 #endif

@@ -12,6 +12,8 @@ cdef extern from "simd.h" nogil:
     void store(double* p, int v, int n, vec x)
     double total(vec x)
     double greatest(vec x)
+    vec zip_low(vec a, vec b)  # a[0], b[0], a[1], b[1], ...
+    vec zip_high(vec a, vec b)  # the same from their second halves
     vec magnitude(vec x)
     vec larger(vec a, vec b)
     vec smaller(vec a, vec b)

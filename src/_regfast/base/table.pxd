@@ -44,6 +44,7 @@ ctypedef struct Kernels:
     double (*dot)(const double*, const double*, int) noexcept nogil
     double (*weighted_dot)(const double*, const double*, const double*, int) noexcept nogil
     void (*axpy)(double, const double*, double*, int) noexcept nogil
+    void (*multiply)(const double*, const double*, double*, int) noexcept nogil
     void (*combine)(Lines, const double*, double*) noexcept nogil
     void (*cross)(Lines, const double*, Py_ssize_t, int, double*, Py_ssize_t) noexcept nogil
     void (*forward)(Triangle, double*, Py_ssize_t, int) noexcept nogil

@@ -40,6 +40,12 @@ cdef inline void axpy(double factor, const double* x, double* y, int n) noexcept
     add_lines(&x, &factor, 1, y, n)
 
 
+cdef void multiply(const double* a, const double* b, double* out, int n) noexcept nogil:
+    cdef int v
+    for v in range(vectors(n)):
+        store(out, v, n, load(a, v, n) * load(b, v, n))
+
+
 cdef inline void add_lines(
     const double** lines, const double* factors, int count, double* out, int n
 ) noexcept nogil:
@@ -120,27 +126,51 @@ cdef void cross(
 
 cdef void forward(Triangle lower, double* sides, Py_ssize_t ld, int count) noexcept nogil:
     """sides[b] = solve(lower, sides[b]), for `count` sides that are `ld` apart."""
-    cdef (const double*)[PANEL] below
-    cdef double[PANEL] negated
+    cdef double[3 * PANEL] solved
     cdef const double* corner
     cdef double* side
     cdef double x
-    cdef int first, width, b, i, k
+    cdef int first, width, rest, other, some, b, i, k
     for first in range(0, lower.size, 8):
         width = min(PANEL, lower.size - first)
+        rest = lower.size - first - width
         corner = lower.base + first * (lower.ld + 1)
-        for k in range(width):
-            below[k] = corner + k * lower.ld + PANEL
-        for b in range(count):
-            side = sides + b * ld + first
+        for other in range(0, count, 3):
+            some = min(3, count - other)
+            side = sides + other * ld + first
             for i in range(width):
-                x = side[i]
-                for k in range(i):
-                    x += corner[k * lower.ld + i] * negated[k]
-                side[i] = x * lower.inverse_diagonal[first + i]
-                negated[i] = -side[i]
-            if first + PANEL < lower.size:
-                add_lines(below, negated, PANEL, side + PANEL, lower.size - first - PANEL)
+                for b in range(some):
+                    x = side[b * ld + i]
+                    for k in range(i):
+                        x -= corner[k * lower.ld + i] * solved[b * PANEL + k]
+                    side[b * ld + i] = solved[b * PANEL + i] = x * lower.inverse_diagonal[first + i]
+            if rest and some == 3 and LANES == 8:  # only these vectors have the registers for it
+                eliminate(corner + PANEL, lower.ld, solved, 3, side + PANEL, ld, rest)
+                continue
+            for b in range(some if rest else 0):
+                eliminate(corner + PANEL, lower.ld, solved + b * PANEL, 1, side + b * ld + PANEL, ld, rest)
+
+
+cdef inline void eliminate(
+    const double* panel, Py_ssize_t panel_ld, const double* solved, int count, double* sides,
+    Py_ssize_t ld, int n,
+) noexcept nogil:
+    """sides[b] -= solved[b] @ panel, for a count that is known when compiling."""
+    cdef vec[3 * PANEL] factor
+    cdef vec[3] running
+    cdef vec x
+    cdef int v, b, k
+    for k in range(count * PANEL):
+        factor[k] = splat(solved[k])
+    for v in range(vectors(n)):
+        for b in range(count):
+            running[b] = load(sides + b * ld, v, n)
+        for k in range(PANEL):
+            x = load(panel + k * panel_ld, v, n)
+            for b in range(count):
+                running[b] -= factor[b * PANEL + k] * x
+        for b in range(count):
+            store(sides + b * ld, v, n, running[b])
 
 
 cdef void backward(Triangle lower, double* side) noexcept nogil:

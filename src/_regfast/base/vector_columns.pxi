@@ -26,30 +26,16 @@ cdef inline void gather_from(
     const Real* data, Strided source, Indices rows, Indices columns, const double* shift,
     const double* factor, double* out, Py_ssize_t ld,
 ) noexcept nogil:
-    cdef (const Real*)[8] row
-    cdef double[8] cells
     cdef const Real* column
     cdef double* target
     cdef double minus, times
-    cdef Py_ssize_t offset, ahead
-    cdef int first, i, k, j, done = 0
+    cdef int i, k, j, done = 0
     cdef bint adjacent = rows.at[rows.count - 1] - rows.at[0] == rows.count - 1
-    if source.column_stride * source.column_stride < source.row_stride * source.row_stride:
-        # Stored by rows: walk along eight rows at once, and fetch the next eight meanwhile.
+    if source.column_stride == 1 and source.row_stride != 1:
         done = rows.count - rows.count % 8
-        for first in range(0, done, 8):
-            for i in range(8):
-                row[i] = data + rows.at[first + i] * source.row_stride
-            for k in range(columns.count):
-                j = columns.at[k]
-                offset, minus, times = j * source.column_stride, shift[j], factor[j]
-                ahead = rows.at[min(first + 8 + k % 8, rows.count - 1)]
-                prefetch(data + ahead * source.row_stride + offset)
-                for i in range(8):
-                    cells[i] = row[i][offset]
-                for i in range(8 // LANES):
-                    store(out + k * ld + first, i, 8,
-                          (load(cells, i, 8) - splat(minus)) * splat(times))
+        for i in range(0, done, 8):
+            transpose_rows(data, source.row_stride, Indices(rows.at + i, rows.count - i), columns,
+                           shift, factor, out + i, ld)
     for k in range(columns.count):
         j = columns.at[k]
         column, target = data + j * source.column_stride, out + k * ld
@@ -61,6 +47,54 @@ cdef inline void gather_from(
         else:
             for i in range(done, rows.count):
                 target[i] = (column[rows.at[i] * source.row_stride] - minus) * times
+
+
+cdef inline void transpose_rows(
+    const Real* data, Py_ssize_t stride, Indices rows, Indices columns, const double* shift,
+    const double* factor, double* out, Py_ssize_t ld,
+) noexcept nogil:
+    """`gather` for the first eight of the rows, when X is stored by rows; fetches the next eight."""
+    cdef (const Real*)[8] row, following
+    cdef int i, j, apart, k = 0
+    for i in range(8):
+        row[i] = data + rows.at[i] * stride
+        following[i] = data + rows.at[min(8 + i, rows.count - 1)] * stride
+    while k < columns.count:
+        j, apart = columns.at[k], k + LANES > columns.count
+        for i in range(0 if apart else LANES):
+            apart |= columns.at[k + i] - j - i
+        for i in range(8):
+            prefetch(following[i] + j)
+        if apart:
+            for i in range(8):
+                out[k * ld + i] = (row[i][j] - shift[j]) * factor[j]
+            k += 1
+        else:
+            for i in range(8 // LANES):
+                transpose_square(&row[i * LANES], j, shift + j, factor + j, out + k * ld + i * LANES, ld)
+            k += LANES
+
+
+cdef inline void transpose_square(
+    const Real** rows, int j, const double* shift, const double* factor, double* out, Py_ssize_t ld
+) noexcept nogil:
+    """Zipping the two halves of a square together log2(LANES) times transposes it."""
+    cdef vec[8] lines, zipped
+    cdef int i, _round
+    for i in range(LANES):
+        if Real is float:
+            lines[i] = load_narrow(rows[i] + j)
+        else:
+            lines[i] = load(rows[i] + j, 0, LANES)
+        lines[i] = (lines[i] - load(shift, 0, LANES)) * load(factor, 0, LANES)
+    for _round in range(count_bits(LANES - 1)):
+        for i in range(LANES // 2):
+            zipped[2 * i] = zip_low(lines[i], lines[i + LANES // 2])
+            zipped[2 * i + 1] = zip_high(lines[i], lines[i + LANES // 2])
+        for i in range(LANES):
+            lines[i] = zipped[i]
+    for i in range(LANES):
+        store(out + i * ld, 0, LANES, lines[i])
 
 
 cdef double centre(double* x, const double* shares, const double* roots, int n) noexcept nogil:

@@ -19,6 +19,7 @@ cdef enum:
     BLOCK_CELLS = 60_000  # a block should stay in the second-level cache between its two reads,
     FEWEST_ROWS = 512  # but short runs of each column are slow to fetch
     MOST_ROWS = 2048
+    TILE = 24  # weighted columns that meet the others together
     FREE = -1
 
 
@@ -27,15 +28,20 @@ cdef class DenseDesign(Design):
     cdef Sketch sketch
     cdef double budget
     cdef bint packed
+    cdef bint in_order  # positions are column numbers, so whole rows of X can be read
     cdef double* store  # all rows if packed, else one block for each thread
     cdef int* column_at
-    cdef int n_positions, first_free, block_rows
+    cdef int n_positions, n_held, first_free, block_rows
     cdef int* arrivals
     cdef int n_arrivals
 
     # The running job. Threads share the rows, and each sums its products into its own `partial`.
     cdef Pass* job
     cdef int n_vectors
+    cdef Indices job_positions, job_others
+    cdef int job_diagonal
+    cdef const double* job_weights
+    cdef double* tiles
     cdef Py_ssize_t n_products
     cdef double* partial
     cdef double[MOST_THREADS] losses
@@ -44,6 +50,11 @@ cdef class DenseDesign(Design):
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)
         self.matrix, self.budget, self.packed = matrix, budget, True
         self.block_rows = MOST_ROWS
+        self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
+        if self.in_order:
+            self.n_positions = self.p + 1
+            self.reserve(&self.column_at, self.n_positions * sizeof(int))
+            memset(self.column_at, FREE, self.n_positions * sizeof(int))
         if matrix.codes:
             self.sketch = Sketch(matrix, rows, mean, factor, team)
 
@@ -54,18 +65,27 @@ cdef class DenseDesign(Design):
         self.n_arrivals = 0
         for k in range(count):
             if self.position_of[columns[k]] == FREE:
-                while self.first_free < self.n_positions and self.column_at[self.first_free] != FREE:
-                    self.first_free += 1
-                self.n_positions = max(self.n_positions, self.first_free + 1)
-                self.column_at[self.first_free] = columns[k]
-                self.position_of[columns[k]] = self.arrivals[self.n_arrivals] = self.first_free
+                self.arrivals[self.n_arrivals] = self.place(columns[k])
                 self.n_arrivals += 1
             positions[k] = self.position_of[columns[k]]
-        if self.packed and self.n_positions * self.ld * sizeof(double) > self.budget:
+        if self.packed and self.n_held * self.ld * sizeof(double) > self.budget:
             self.packed = False
             self.release(&self.store)
-        self.block_rows = min(MOST_ROWS, max(FEWEST_ROWS, BLOCK_CELLS // self.n_positions // 8 * 8))
+        if not self.packed and self.in_order and self.matrix.cells.column_stride == 1:
+            for k in range(self.p):
+                self.column_at[k] = k
+        self.block_rows = min(MOST_ROWS, max(FEWEST_ROWS, BLOCK_CELLS // self.n_held // 8 * 8))
         return self.make_room()
+
+    cdef int place(self, int column) noexcept nogil:
+        cdef int position = column
+        if not self.in_order:
+            while self.first_free < self.n_positions and self.column_at[self.first_free] != FREE:
+                self.first_free += 1
+            position, self.n_positions = self.first_free, max(self.n_positions, self.first_free + 1)
+        self.column_at[position], self.position_of[column] = column, position
+        self.n_held += 1
+        return position
 
     cdef int make_room(self) except -1 nogil:
         """Sizes the store, and fills in the arrivals if it is packed."""
@@ -94,6 +114,7 @@ cdef class DenseDesign(Design):
             kept[positions[k]] = True
         for k in range(self.n_positions):
             if not kept[k] and self.column_at[k] != FREE:
+                self.n_held -= self.position_of[self.column_at[k]] != FREE
                 self.position_of[self.column_at[k]] = self.column_at[k] = FREE
         self.first_free = 0
         return 0
@@ -128,61 +149,103 @@ cdef class DenseDesign(Design):
             k += run
 
     cdef Lines block(self, int start, int stop, int part) noexcept nogil:
-        """Rows [start, stop) of every held column; the caller chooses among them."""
-        cdef Py_ssize_t ld = spacing(self.block_rows)
+        """Rows [start, stop) of the held columns; the caller chooses among them."""
+        cdef Py_ssize_t position, ld = spacing(self.block_rows)
+        cdef int k
         if self.packed:
             return Lines(self.store + start, self.ld, stop - start, Indices(NULL, 0))
         cdef double* base = self.store + part * self.n_positions * ld
-        self.fill(0, self.n_positions, start, stop, base, ld)
+        if not self.job or self.job.coefs or self.job.pulls.positions.count > self.n_held // 8:
+            self.fill(0, self.n_positions, start, stop, base, ld)
+        else:  # just a few are wanted
+            for k in range(self.job.pulls.positions.count):
+                position = self.job.pulls.positions.at[k]
+                self.fill(position, 1, start, stop, base + position * ld, ld)
         return Lines(base, ld, stop - start, Indices(NULL, 0))
 
     cdef void pass_part(self, int part, int parts) noexcept nogil:
-        """Takes this thread's rows through each stage that the job has, block by block."""
-        cdef Pass* job = self.job
-        cdef int k, start = share(self.n, part, parts), last = share(self.n, part + 1, parts), stop
-        cdef double* products
-        cdef Lines lines
+        cdef int start = share(self.n, part, parts), last = share(self.n, part + 1, parts), stop
+        cdef double* products = self.partial + part * self.n_products
         self.losses[part] = 0
-        memset(self.partial + part * self.n_products, 0, self.n_products * sizeof(double))
+        memset(products, 0, self.n_products * sizeof(double))
         while start < last:
             stop = start + min(self.block_rows, last - start)
-            lines = self.block(start, stop, part)
-            for k in range(job.n_outputs if job.coefs else 0):
-                lines.chosen = job.coefs[k].positions
-                memset(job.eta + k * job.ld + start, 0, lines.length * sizeof(double))
-                kernel.combine(lines, job.coefs[k].values, job.eta + k * job.ld + start)
-            if job.link:
-                self.losses[part] += job.link(job.context, start, stop)
-            products = self.partial + part * self.n_products
-            for k in range(job.n_outputs if job.pulls else 0):
-                lines.chosen = job.pulls[k].positions
-                kernel.cross(lines, job.residual + k * job.ld + start, job.ld, self.n_vectors,
-                             products, lines.chosen.count)
-                products += <Py_ssize_t> self.n_vectors * lines.chosen.count
+            if self.job:
+                self.losses[part] += self.stages(self.block(start, stop, part), start, products)
+            else:
+                self.weighted_products(self.block(start, stop, part), start, part, products)
             start = stop
+
+    cdef double stages(self, Lines lines, int start, double* products) noexcept nogil:
+        """Takes a block through each stage that the job has, and returns its loss."""
+        cdef Pass* job = self.job
+        cdef double loss = 0
+        cdef int k
+        for k in range(job.n_outputs if job.coefs else 0):
+            lines.chosen = job.coefs[k].positions
+            memset(job.eta + k * job.ld + start, 0, lines.length * sizeof(double))
+            kernel.combine(lines, job.coefs[k].values, job.eta + k * job.ld + start)
+        if job.link:
+            loss = job.link(job.context, start, start + lines.length)
+        for k in range(job.n_outputs if job.pulls else 0):
+            lines.chosen = job.pulls[k].positions
+            kernel.cross(lines, job.residual + k * job.ld + start, job.ld, self.n_vectors,
+                         products, lines.chosen.count)
+            products += <Py_ssize_t> self.n_vectors * lines.chosen.count
+        return loss
+
+    cdef void weighted_products(
+        self, Lines lines, int start, int part, double* products
+    ) noexcept nogil:
+        cdef Py_ssize_t ld = spacing(self.block_rows), count = self.job_positions.count
+        cdef double* tile = self.tiles + part * TILE * ld
+        cdef int b, width, first = 0
+        while first < self.job_others.count:
+            width = min(TILE, self.job_others.count - first, max(3, (self.job_diagonal + first) // 12 * 3))
+            for b in range(width):
+                kernel.multiply(lines.base + self.job_others.at[first + b] * lines.ld,
+                                self.job_weights + start, tile + b * ld, lines.length)
+            lines.chosen = Indices(self.job_positions.at, min(count, self.job_diagonal + first + width))
+            kernel.cross(lines, tile, ld, width, products + first * count, count)
+            first += width
+
+    cdef double over_blocks(self, double work) except? -1 nogil:
+        """Runs the job, leaves the sums of its products in `partial`, and returns its loss."""
+        cdef int part, parts = self.team.parts(work)
+        self.reserve(&self.partial, parts * self.n_products * sizeof(double))
+        self.team.run(pass_task, <void*> self, work)
+        for part in range(1, parts):
+            self.losses[0] += self.losses[part]
+            kernel.axpy(1, self.partial + part * self.n_products, self.partial, self.n_products)
+        return self.losses[0]
 
     cdef double run_stages(self, Pass* job, int n_vectors) except? -1 nogil:
         cdef Py_ssize_t count, offset = 0, n_terms = 0
-        cdef int k, part
-        cdef double loss = 0
+        cdef int k
         self.job, self.n_vectors, self.n_products = job, n_vectors, 0
-        for k in range(job.n_outputs):
-            n_terms += job.coefs[k].positions.count if job.coefs else 0
-            self.n_products += <Py_ssize_t> job.pulls[k].positions.count * n_vectors if job.pulls else 0
-        cdef double work = self.n * (0.05 * n_terms + 0.04 * self.n_products + 2 * job.n_outputs)
-        cdef int parts = self.team.parts(work)
-        self.reserve(&self.partial, parts * self.n_products * sizeof(double))
-        self.team.run(pass_task, <void*> self, work)
-        for part in range(parts):
-            loss += self.losses[part]
+        for k in range(job.n_outputs if job.coefs else 0):
+            n_terms += job.coefs[k].positions.count
+        for k in range(job.n_outputs if job.pulls else 0):
+            self.n_products += <Py_ssize_t> job.pulls[k].positions.count * n_vectors
+        cdef double loss = self.over_blocks(
+            self.n * (0.05 * n_terms + 0.04 * self.n_products + 2 * job.n_outputs)
+        )
         for k in range(job.n_outputs if job.pulls else 0):
             count = <Py_ssize_t> job.pulls[k].positions.count * n_vectors
             memcpy(job.pulls[k].values, self.partial + offset, count * sizeof(double))
-            for part in range(1, parts):
-                kernel.axpy(1, self.partial + part * self.n_products + offset,
-                            job.pulls[k].values, count)
             offset += count
         return loss
+
+    cdef int products(
+        self, Indices positions, Indices others, int diagonal, const double* weights, double* out
+    ) except -1 nogil:
+        self.job, self.job_positions, self.job_others = NULL, positions, others
+        self.job_diagonal, self.job_weights = diagonal, weights
+        self.n_products = <Py_ssize_t> positions.count * others.count
+        self.reserve(&self.tiles, self.team.size * TILE * spacing(self.block_rows) * sizeof(double))
+        self.over_blocks(self.product_cost() * (self.n_products + positions.count))
+        memcpy(out, self.partial, self.n_products * sizeof(double))
+        return 0
 
     cdef double run(self, Pass* job) except? -1 nogil:
         return self.run_stages(job, 1) if job.by_rows else Design.run(self, job)

@@ -47,6 +47,9 @@ cdef class Design(Owner):
     cdef int correlate(
         self, Indices positions, const double* vectors, int count, double* out
     ) except -1 nogil
+    cdef int products(
+        self, Indices positions, Indices others, int diagonal, const double* weights, double* out
+    ) except -1 nogil
     cdef double run(self, Pass* job) except? -1 nogil
 
     cdef int pack(self) except -1 nogil

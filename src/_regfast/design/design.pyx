@@ -54,6 +54,12 @@ cdef class Design(Owner):
         """out[b, a] = z[positions[a]] @ vectors[b]"""
         raise NotImplementedError
 
+    cdef int products(
+        self, Indices positions, Indices others, int diagonal, const double* weights, double* out
+    ) except -1 nogil:
+        """out[b, a] = sum(z[positions[a]] * weights * z[others[b]]), where a <= diagonal + b."""
+        raise NotImplementedError
+
     cdef double run(self, Pass* job) except? -1 nogil:
         """Carries out the pass, and returns the loss."""
         cdef int k

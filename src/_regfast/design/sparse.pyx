@@ -100,6 +100,9 @@ cdef class SparseDesign(Design):
     cdef Indices job_indices
     cdef const double* job_vectors
     cdef int job_count
+    cdef Indices job_others
+    cdef double* scattered  # zeros for each thread, between uses
+    cdef double* masses
     cdef double* job_out
 
     def __init__(self, SparseMatrix matrix, rows, weights, mean, factor, centred, team, budget):
@@ -217,6 +220,44 @@ cdef class SparseDesign(Design):
                         column_dot(&column, NULL, vector) - column.shift * total
                     )
 
+    cdef int products(
+        self, Indices positions, Indices others, int diagonal, const double* weights, double* out
+    ) except -1 nogil:
+        cdef Column column
+        cdef int a
+        if not self.scattered:
+            self.zeros(&self.scattered, self.team.size * self.ld * sizeof(double))
+        self.reserve(&self.masses, positions.count * sizeof(double))
+        for a in range(positions.count):
+            column = SparseDesign.column(self, positions.at[a])
+            self.masses[a] = column_dot(&column, NULL, weights)
+        self.job_indices, self.job_others, self.job_count = positions, others, diagonal
+        self.job_vectors, self.job_out = weights, out
+        return self.team.run(products_task, <void*> self,
+                             self.read_cost() * positions.count * others.count)
+
+    cdef void products_part(self, int part, int parts) noexcept nogil:
+        cdef const double* weights = self.job_vectors
+        cdef double* weighted = self.scattered + part * self.ld
+        cdef double centred_mass, total = kernel.sum(weights, self.n)
+        cdef Py_ssize_t count = self.job_indices.count
+        cdef Column column, other
+        cdef int a, b, i
+        for b in range(self.job_others.count):
+            if b % parts != part:
+                continue
+            other = SparseDesign.column(self, self.job_others.at[b])
+            centred_mass = column_dot(&other, NULL, weights) - other.shift * total
+            for i in range(other.count):
+                weighted[other.rows[i]] += other.values[i] * weights[other.rows[i]]
+            for a in range(min(count, self.job_count + b + 1)):
+                column = SparseDesign.column(self, self.job_indices.at[a])
+                self.job_out[b * count + a] = column_dot(&column, NULL, weighted) - (
+                    other.shift * self.masses[a] + column.shift * centred_mass
+                )
+            for i in range(other.count):
+                weighted[other.rows[i]] = 0
+
     cdef double mean_magnitude(self, int column) noexcept nogil:
         return min(self.magnitudes[column], 1)
 
@@ -261,6 +302,10 @@ cdef class SparseDesign(Design):
 
 cdef void correlate_task(void* design, int part, int parts) noexcept nogil:
     (<SparseDesign> design).correlate_part(part, parts)
+
+
+cdef void products_task(void* design, int part, int parts) noexcept nogil:
+    (<SparseDesign> design).products_part(part, parts)
 
 
 cdef void estimate_task(void* design, int part, int parts) noexcept nogil:

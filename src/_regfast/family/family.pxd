@@ -24,6 +24,7 @@ cdef class Family(Owner):
     cdef double evaluate(self, int start, int stop) noexcept nogil
     cdef void freeze(self) noexcept nogil
     cdef double dual_excess(self, double scale, double loss) noexcept nogil
+    cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil
     cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil
 
     cdef double loss(self, int start, int count) noexcept nogil

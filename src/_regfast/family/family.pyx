@@ -81,15 +81,15 @@ cdef class Family(Owner):
             total += self.conjugate_gap(run * length, min(self.n - run * length, length), scale)
         return max(total, 0)
 
+    cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
+        """Each row's frozen second derivative in these two outputs. It may be written to `spare`."""
+        if output == other:
+            return self.curvature + output * self.ld
+        return <double*> memset(spare, 0, self.n * sizeof(double))
+
     cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil:
         """out = (the frozen Hessian's block for these two outputs) @ z"""
-        cdef const double* curvature = self.curvature + output * self.ld
-        cdef int i
-        if output != other:
-            memset(out, 0, self.n * sizeof(double))
-            return
-        for i in range(self.n):
-            out[i] = curvature[i] * z[i]
+        kernel.multiply(self.coupling(output, other, out), z, out, self.n)
 
     cdef double loss(self, int start, int count) noexcept nogil:
         """Sets `residual` from `eta` on `count` rows, and returns their part of F."""

@@ -68,16 +68,16 @@ cdef class Multinomial(Family):
                 p = self.frozen[k * self.ld + i]
                 self.curvature[k * self.ld + i] = self.weights[i] * (p * (1 - p) + 1e-15)
 
-    cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil:
+    cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
         cdef const double* first = self.frozen + output * self.ld
         cdef const double* second = self.frozen + other * self.ld
         cdef const double* weights = &self.weights[0]
         cdef int i
         if output == other:
-            Family.weigh(self, output, other, z, out)
-            return
+            return self.curvature + output * self.ld
         for i in range(self.n):
-            out[i] = -weights[i] * first[i] * second[i] * z[i]
+            spare[i] = -weights[i] * first[i] * second[i]
+        return spare
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
         """The Kullback-Leibler divergence of m = y - scale * (y - p) from p."""

@@ -1,3 +1,4 @@
+from _regfast.base.table cimport Indices
 from _regfast.design.design cimport Design, Terms
 from _regfast.family.family cimport Family
 from _regfast.loss.loss cimport Loss
@@ -17,4 +18,7 @@ cdef class DataLoss(Loss):
     cdef double* products
 
     cdef int list_terms(self, int start, int stop) except -1 nogil
+    cdef int weighted_products(
+        self, Indices positions, int output, Indices others, int other, int diagonal
+    ) except -1 nogil
     cdef int slot_of(self, const Terms* terms, int k) noexcept nogil

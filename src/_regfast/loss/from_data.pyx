@@ -2,13 +2,12 @@
 
 from libc.string cimport memcpy, memmove
 
-from _regfast.base.table cimport Indices
 from _regfast.design.design cimport Pass
 from _regfast.penalty.working_set cimport DEPTH, Slot
 
 cdef enum:
-    WIDEST_CHUNK = 48  # rows of the Hessian computed in one pass over the held columns
-    CHUNK_CELLS = 200_000  # a chunk may always be this large
+    CHUNK = 256  # rows of the Hessian computed in one pass over the held columns
+    DENSE_CHUNK = 24  # the same, where each needs a weighted vector of its own
 
 
 cdef double link(void* family, int start, int stop) noexcept nogil:
@@ -115,37 +114,61 @@ cdef class DataLoss(Loss):
         return 0
 
     cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
-        cdef Py_ssize_t other, size = self.working.size // self.repeat, length = self.family.ld
-        cdef int k, a, b, count
-        cdef int chunk = min(WIDEST_CHUNK, 3 * max(1, max(size // 24, CHUNK_CELLS // length // 3)))
-        cdef const Slot* slot
+        cdef int size = self.working.size // self.repeat, n_kinds = self.n_outputs // self.repeat
+        cdef int stop, k, other, a, b, old, diagonal
+        cdef Py_ssize_t count
+        cdef Py_ssize_t row, column
         cdef Terms* terms
-        self.reserve(&self.vectors, (min(chunk, size - start) + 1) * length * sizeof(double))
-        self.reserve(&self.products, chunk * size * sizeof(double))
+        cdef Terms new
         while start < size:
-            count = min(chunk, size - start)
-            self.list_terms(0, (start + count) * self.repeat)
-            for k in range(self.n_outputs // self.repeat):
-                terms = self.terms + k
-                if not terms.positions.count:
-                    continue
-                for b in range(count):
-                    slot = self.working.slots + (start + b) * self.repeat
-                    self.design.expand(slot.position, self.vectors)
-                    self.family.weigh(k, slot.output, self.vectors, self.vectors + (b + 1) * length)
-                self.design.correlate(terms.positions, self.vectors + length, count, self.products)
-                for a in range(terms.positions.count):
-                    other = self.slot_of(terms, a) // self.repeat
-                    for b in range(count):
-                        out[other * ld + start + b] = out[(start + b) * ld + other] = (
-                            self.products[b * terms.positions.count + a]
-                        )
-            start += count
+            stop = min(size, start + (CHUNK * n_kinds if self.family.separable else DENSE_CHUNK))
+            self.list_terms(0, stop * self.repeat)
+            for other in range(n_kinds):
+                new, old = self.terms[other], 0
+                while old < new.positions.count and self.slot_of(&new, old) < start * self.repeat:
+                    old += 1
+                new = Terms(Indices(new.positions.at + old, new.positions.count - old), new.values + old)
+                for k in range(n_kinds if new.positions.count else 0):
+                    terms = self.terms + k
+                    count = terms.positions.count
+                    if k > other:  # its own turn pairs its new slots with these
+                        while count and self.slot_of(terms, count - 1) >= start:
+                            count -= 1
+                    diagonal = old if k == other else count
+                    self.weighted_products(Indices(terms.positions.at, count), k, new.positions, other, diagonal)
+                    for a in range(count):
+                        column = self.slot_of(terms, a) // self.repeat
+                        for b in range(max(a - diagonal, 0), new.positions.count):
+                            row = self.slot_of(&new, b)
+                            row = row if self.repeat == 1 else row // self.repeat
+                            out[column * ld + row] = out[row * ld + column] = self.products[b * count + a]
+            start = stop
         return 0
+
+    cdef int weighted_products(
+        self, Indices positions, int output, Indices others, int other, int diagonal
+    ) except -1 nogil:
+        """Fills `products` with a block of the Hessian, as `Design.products` lays it out."""
+        cdef Py_ssize_t ld = self.family.ld
+        cdef int b
+        if not positions.count:
+            return 0
+        self.reserve(&self.products, positions.count * sizeof(double) * others.count)
+        if self.family.separable:
+            self.reserve(&self.vectors, ld * sizeof(double) * (self.n_outputs > 1))
+            return self.design.products(
+                positions, others, diagonal, self.family.coupling(output, other, self.vectors),
+                self.products,
+            )
+        self.reserve(&self.vectors, (others.count + 1) * ld * sizeof(double))
+        for b in range(others.count):
+            self.design.expand(others.at[b], self.vectors)
+            self.family.weigh(output, other, self.vectors, self.vectors + (b + 1) * ld)
+        return self.design.correlate(positions, self.vectors + ld, others.count, self.products)
 
     cdef double hessian_cost(self) noexcept nogil:
         cdef double size = self.working.size // self.repeat
-        cdef double weighing = self.family.n * (0.5 if self.family.separable else 4)
+        cdef double weighing = 2 * self.design.read_cost() if self.family.separable else 4 * self.family.n
         return size * (size * self.design.product_cost() / 2 + weighing * self.n_outputs / self.repeat)
 
     cdef double dual_excess(self, double scale) except? -1 nogil:

@@ -1,3 +1,5 @@
+cimport cython
+
 from _regfast.loss.loss cimport Loss
 from _regfast.path.screening cimport Screen
 from _regfast.penalty.penalty cimport Penalty
@@ -5,6 +7,7 @@ from _regfast.penalty.working_set cimport WorkingSet
 from _regfast.quadratic.newton cimport Newton
 
 
+@cython.final
 cdef class Certificate:
     cdef Loss loss
     cdef WorkingSet working
@@ -16,5 +19,6 @@ cdef class Certificate:
 
     cdef int measure(self) except -1 nogil
     cdef double gap(self, bint whole, double target) except -1 nogil
+    cdef inline double slack(self, int i) noexcept nogil
     cdef bint is_projected(self, int i) noexcept nogil
-    cdef double penalty_part(self, double scale, double slack) noexcept nogil
+    cdef double penalty_part(self, double scale) noexcept nogil

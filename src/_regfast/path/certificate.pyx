@@ -10,6 +10,7 @@ give. That step is not taken but allowed for: with nu^2 its Newton decrement, it
 nu^2 / 2 to the first term and changes no other pull by more than nu * sqrt(H_jj).
 """
 
+cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 
 from _regfast.penalty cimport elastic_net as net
@@ -19,6 +20,7 @@ cdef double NEARLY_FREE = 1e-9  # below this strength, rounding in a pull would 
 cdef double PULL_ROUNDING = 1e-15
 
 
+@cython.final
 cdef class Certificate:
     def __init__(self, Loss loss, Newton newton, Screen screen):
         self.loss, self.working, self.penalty = loss, loss.working, newton.penalty
@@ -63,18 +65,23 @@ cdef class Certificate:
         if outside > alpha:
             scale = alpha / outside
         else:
-            unscaled = self.penalty_part(1, slack) + nu * nu + noise * self.norm
+            unscaled = self.penalty_part(1) + nu * nu + noise * self.norm
             if unscaled <= target:
                 return max(unscaled, 0)
         for i in range(self.working.size):
             if self.working.slots[i].width and not (self.has_free and self.is_projected(i)):
-                scale = min(scale, net.dual_scale(self.penalty, self.working.slots + i, slack))
-        rest = self.penalty_part(scale, slack) + noise * self.norm
+                scale = min(scale, net.dual_scale(self.penalty, self.working.slots + i, self.slack(i)))
+        rest = self.penalty_part(scale) + noise * self.norm
         excess = (1 - scale) * self.loss.value  # by convexity, since the loss is never negative
         if rest + excess + nu * nu > target / 2 and (self.loss.quadratic or rest < 2 * target):
             excess = min(excess, self.loss.dual_excess(scale))
         excess = sqrt(excess) + nu
         return max(min(unscaled, rest + excess * excess), 0)
+
+    cdef inline double slack(self, int i) noexcept nogil:
+        """How far the dual point's product with a slot's column may be from its pull."""
+        cdef double noise = self.loss.rounding * (1 + self.norm)
+        return noise + sqrt(self.decrement * self.working.slots[i].curvature) if self.decrement else noise
 
     cdef bint is_projected(self, int i) noexcept nogil:
         """Whether the block is as good as unpenalised, and balanced by the Newton step or rounding."""
@@ -84,7 +91,7 @@ cdef class Certificate:
             or self.newton.model.violation(i, self.newton.model.proposal) <= self.floor
         )
 
-    cdef double penalty_part(self, double scale, double slack) noexcept nogil:
+    cdef double penalty_part(self, double scale) noexcept nogil:
         cdef const Slot* block
         cdef double total = 0
         cdef int i
@@ -95,5 +102,5 @@ cdef class Certificate:
             if self.has_free and self.is_projected(i):
                 total += (1 - scale) * net.value(self.penalty, block)
             else:
-                total += net.gap(self.penalty, block, scale, slack)
+                total += net.gap(self.penalty, block, scale, self.slack(i))
         return total

@@ -247,7 +247,7 @@ cdef class PathSolver(Owner):
 
     cdef double converge(self, double alpha, double watch, double tol) except -1 nogil:
         """Steps until the gap is within tol, and returns it. A negative `watch` skips screening."""
-        cdef double target = tol * self.gap_unit, gap, best = INFINITY, allowed, wanted, accuracy, shortfall
+        cdef double target = tol * self.gap_unit, gap, best = INFINITY, allowed, wanted, accuracy, reached, shortfall
         cdef int stalls = 0, size
         cdef bint minimised
         self.descent.model.steps_left = self.max_iter
@@ -257,13 +257,16 @@ cdef class PathSolver(Owner):
         while True:
             allowed = self.allowed_violation(tol)
             wanted = target / (0.01 + self.certificate.norm) / 2
-            accuracy = min(allowed / 2, wanted * (1 if self.descent.is_direct() else self.leniency))
+            accuracy = min(allowed / 2, wanted * self.leniency)
+            if self.descent.is_direct():  # more digits cost less there than another evaluation
+                accuracy = min(allowed / 2, wanted) * (1 if self.loss.quadratic else 0.05)
             accuracy = max(accuracy * 0.03 ** stalls, self.certificate.floor / 4)
             minimised = self.stepper.step(accuracy)
             self.certificate.measure()
             size = self.working.size
             if not self.descent.is_direct() and minimised and watch >= 0:
-                self.calibrate(self.certificate.gap(False, target / 100) / target, accuracy / wanted)
+                reached = accuracy if self.loss.quadratic else max(accuracy, self.certificate.violation)
+                self.calibrate(self.certificate.gap(False, target / 100) / target, reached / wanted)
             if watch >= 0:
                 self.scan(watch, 0.999 * alpha)
                 if self.working.size > size:
@@ -294,5 +297,6 @@ cdef class PathSolver(Owner):
 
     cdef void calibrate(self, double overshoot, double used) noexcept nogil:
         """Learns how small the sweeps' moves must be for the gap to come out just within tol."""
-        if self.loss.quadratic:
-            self.leniency = used * min(max(sqrt(0.4 / max(overshoot, 1e-9)), 0.1), 1.5 if overshoot > 0.01 else 8)
+        cdef double change = sqrt(0.4 / max(overshoot, 1e-9))
+        if self.loss.quadratic or overshoot < 10:
+            self.leniency = used * min(max(change, 0.1), 1.5 if overshoot > 0.01 else 8)
