@@ -6,7 +6,7 @@ layers = {
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],
   'loss': ['loss', 'from_data', 'from_moments'],
-  'quadratic': ['hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
+  'quadratic': ['competition', 'hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
   'path': ['screening', 'certificate', 'stepper', 'record', 'driver'],
 }
 

@@ -17,6 +17,8 @@ cdef class Family(Owner):
     cdef double* eta
     cdef double* residual
     cdef double* curvature
+    # If the outputs compete, a row's Hessian is w * (diag(p) - outer(p, p)) for these p.
+    cdef double* shares
     cdef double peak_curvature
     cdef double even_curvature
 

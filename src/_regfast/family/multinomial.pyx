@@ -9,11 +9,9 @@ from _regfast.family.family cimport RUN, Family
 cdef class Multinomial(Family):
     """loss = log(sum(exp(eta))) - y @ eta + constant, where y holds each class's share of a row."""
 
-    cdef double* frozen  # the probabilities that go with `curvature`
-
     def __init__(self, y, weights, offset, double constant):
         super().__init__(y, weights, offset, constant)
-        self.reserve(&self.frozen, self.n_outputs * self.ld * sizeof(double))
+        self.reserve(&self.shares, self.n_outputs * self.ld * sizeof(double))
 
     cdef void softmax(self, int start, int count, double* out, double* log_total) noexcept nogil:
         """Writes the probabilities to `out`, which is laid out like `eta`."""
@@ -62,15 +60,15 @@ cdef class Multinomial(Family):
         cdef double[RUN] log_total
         cdef double p
         cdef int k, i
-        self.softmax(start, count, self.frozen, log_total)
+        self.softmax(start, count, self.shares, log_total)
         for k in range(self.n_outputs):
             for i in range(start, start + count):
-                p = self.frozen[k * self.ld + i]
+                p = self.shares[k * self.ld + i]
                 self.curvature[k * self.ld + i] = self.weights[i] * (p * (1 - p) + 1e-15)
 
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
-        cdef const double* first = self.frozen + output * self.ld
-        cdef const double* second = self.frozen + other * self.ld
+        cdef const double* first = self.shares + output * self.ld
+        cdef const double* second = self.shares + other * self.ld
         cdef const double* weights = &self.weights[0]
         cdef int i
         if output == other:

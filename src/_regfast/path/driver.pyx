@@ -247,7 +247,7 @@ cdef class PathSolver(Owner):
 
     cdef double converge(self, double alpha, double watch, double tol) except -1 nogil:
         """Steps until the gap is within tol, and returns it. A negative `watch` skips screening."""
-        cdef double target = tol * self.gap_unit, gap, best = INFINITY, allowed, wanted, accuracy, reached, shortfall
+        cdef double target = tol * self.gap_unit, gap, best = INFINITY, least = INFINITY, allowed, wanted, accuracy, reached, shortfall
         cdef int stalls = 0, size
         cdef bint minimised
         self.descent.model.steps_left = self.max_iter
@@ -275,12 +275,14 @@ cdef class PathSolver(Owner):
             shortfall = max(gap / target, self.certificate.violation / allowed)
             if shortfall <= 1:
                 return gap
-            if shortfall < 0.9 * best or self.working.size > size:
+            if self.working.size > size:
+                best = least = INFINITY
+            if shortfall < 0.9 * best or 4 * self.certificate.floor < self.certificate.violation < 0.9 * least:
                 stalls = 0
             elif minimised or self.descent.is_direct():
                 stalls += 1
-            best = min(best, shortfall) if self.working.size == size else INFINITY
-            if stalls > MOST_STALLS or self.descent.model.steps_left <= 0:
+            best, least = min(best, shortfall), min(least, self.certificate.violation)
+            if stalls > MOST_STALLS * (1 if self.loss.quadratic or self.certificate.violation < 1e3 * self.certificate.floor else 10) or self.descent.model.steps_left <= 0:
                 return gap
 
     cdef double allowed_violation(self, double tol) noexcept nogil:

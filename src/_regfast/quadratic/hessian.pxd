@@ -6,6 +6,7 @@ from _regfast.design.design cimport Column, Design, column_add, column_dot
 from _regfast.family.family cimport Family
 from _regfast.loss.loss cimport Loss
 from _regfast.penalty.working_set cimport WorkingSet
+from _regfast.quadratic.competition cimport Competition
 
 ctypedef struct Footprint:  # how a slot meets the implicit Hessian
     Column column
@@ -33,6 +34,7 @@ cdef class Hessian(Owner):
     cdef Footprint* footprints
     cdef double* total_curvature
     cdef double* spare_image
+    cdef Competition competition
 
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
@@ -49,6 +51,8 @@ cdef inline double read(Hessian hessian, int i, const double* image) noexcept no
     if hessian.stored:
         return image[i if hessian.repeat == 1 else i % hessian.repeat * hessian.n_rows + i // hessian.repeat]
     cdef const Footprint* slot = hessian.footprints + i
+    if hessian.competition is not None:
+        return hessian.competition.read(i, &slot.column, image)
     cdef const double* v = image + slot.first
     cdef const double* ends = v + hessian.family.n
     cdef double product, even = hessian.family.even_curvature
@@ -69,4 +73,7 @@ cdef inline void add(Hessian hessian, int i, double move, double* image) noexcep
     cdef double* v = image + slot.first
     column_add(&slot.column, move, v)
     v[hessian.family.n] += move * slot.column.shift
-    v[hessian.family.n + 1] += move * slot.mass
+    if hessian.competition is None:
+        v[hessian.family.n + 1] += move * slot.mass
+    else:
+        hessian.competition.add(i, &slot.column, move, image)

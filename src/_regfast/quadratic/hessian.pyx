@@ -23,6 +23,8 @@ cdef class Hessian(Owner):
         if isinstance(loss, DataLoss):
             self.design, self.family = (<DataLoss> loss).design, (<DataLoss> loss).family
             self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
+            if self.family.shares:
+                self.competition = Competition(self.family, self.working)
 
     cdef int extend(self, int start) except -1 nogil:
         """Takes in the slots from `start` on, and sets their curvature."""
@@ -41,24 +43,26 @@ cdef class Hessian(Owner):
         """Raises the curvature in each block to Gershgorin's bound on its largest eigenvalue."""
         cdef Slot* slots = self.working.slots
         cdef double bound, row_sum
-        cdef int head, i, k
+        cdef int head, stop, i, k
+        cdef bint competing
         self.zeros(&self.spare_image, self.length * sizeof(double))
         for head in range(start, self.working.size):
-            if slots[head].width <= self.repeat:
+            stop, bound = head + slots[head].width, FLATTEST
+            if stop - head <= self.repeat:
                 continue
-            bound = FLATTEST
-            for i in range(head, head + slots[head].width):
-                if i % self.repeat:
-                    continue
-                row_sum = 0
-                add(self, i, 1, self.spare_image)
-                for k in range(head, head + slots[head].width):
-                    if self.stored or slots[k].output == slots[i].output:
-                        row_sum += fabs(read(self, k, self.spare_image))
-                add(self, i, -1, self.spare_image)
+            competing = self.repeat == 1 and slots[head + 1].output != slots[head].output
+            for i in range(head, stop):
+                row_sum = slots[i].curvature
+                if i % self.repeat == 0 and slots[head].position != slots[stop - 1].position:
+                    row_sum = 0
+                    add(self, i, 1, self.spare_image)
+                    for k in range(head, stop):
+                        if slots[k].output == slots[i].output:
+                            row_sum += fabs(read(self, k, self.spare_image))
+                    add(self, i, -1, self.spare_image)
                 bound = max(bound, row_sum)
-            for i in range(head, head + slots[head].width):
-                slots[i].curvature = bound
+            for i in range(head, stop):  # diag(p) - outer(p, p) is below twice its diagonal
+                slots[i].curvature = 2 * bound if competing else bound
         return 0
 
     cdef int extend_implicit(self, int start) except -1 nogil:
@@ -68,7 +72,9 @@ cdef class Hessian(Owner):
         cdef double shift
         cdef int i, k
         self.design.pack()
-        self.length = self.family.n_outputs * self.family.ld
+        self.length = (self.family.n_outputs + (self.competition is not None)) * self.family.ld
+        if self.competition is not None:
+            self.competition.extend(self.design, start)
         self.reserve(&self.footprints, self.working.size * sizeof(Footprint))
         for k in range(self.family.n_outputs):
             curvature = self.family.curvature + k * self.family.ld
@@ -94,6 +100,8 @@ cdef class Hessian(Owner):
         if not self.stored:
             for i in range(count):
                 self.footprints[i] = self.footprints[kept[i]]
+            if self.competition is not None:
+                self.competition.keep(kept, count)
             return 0
         self.length, self.n_rows = count, count // self.repeat
         self.reserve(&self.kept_rows, self.n_rows * sizeof(int))
@@ -130,6 +138,8 @@ cdef class Hessian(Owner):
             for k in range(self.length):
                 total += moves[k] * read(self, k, image)
             return total
+        if self.competition is not None:
+            return self.competition.energy(image)
         cdef int n = self.family.n
         for k in range(self.family.n_outputs):
             v = image + k * self.family.ld
