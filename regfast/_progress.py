@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from functools import cache
 from time import monotonic
 from typing import Any
 
@@ -9,11 +10,27 @@ PATIENCE = 2.0  # seconds
 
 
 def _is_watched() -> bool:
-    """A terminal or a notebook, and not a worker process."""
+    """Errors go to a terminal or a notebook, and this is not a worker process."""
     from multiprocessing import current_process
 
-    interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return interactive and current_process().name == "MainProcess"
+    if current_process().name != "MainProcess":
+        return False
+    if type(sys.stderr).__module__.startswith("ipykernel."):
+        return True
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # absent, closed, or a logger's stand-in
+        return False
+
+
+@cache
+def _bar_type() -> Any:
+    """tqdm, less its lasting thread and its process lock, which would fix the start method."""
+    from tqdm import tqdm
+
+    bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    bar_type.set_lock(threading.RLock())
+    return bar_type
 
 
 class Progress:
@@ -27,19 +44,25 @@ class Progress:
         self.advance(0)
 
     def advance(self, count: int) -> None:
+        """A count of 0 keeps the clock running through one slow penalty."""
         with self.lock:
             self.done += count
+            # Relaxed fits and a longer grid are not foreseen; the bar then gives way to a count.
+            total = self.total if self.done <= self.total else None
             if self.bar is not None:
-                self.bar.total = max(self.total, self.done)
+                self.bar.total = total
                 self.bar.update(count)
             elif self.mode and monotonic() >= self.due:
                 if self.mode == "auto" and not _is_watched():
                     self.mode = False
                     return
-                from tqdm.auto import tqdm
-
-                self.bar = tqdm(
-                    desc="regfast", total=self.total, initial=self.done, unit="fit", leave=False
+                self.bar = _bar_type()(
+                    desc="regfast",
+                    total=total,
+                    initial=self.done,
+                    unit=" fits",
+                    miniters=0,
+                    leave=False,
                 )
 
     def close(self) -> None:

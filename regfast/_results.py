@@ -1,10 +1,10 @@
 """What a fit returns: a `Path` of models, and one `Model`."""
 
 import operator
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,8 @@ from scipy import sparse
 from regfast import _checks as check
 from regfast._context import Context
 from regfast._data import as_offset
+from regfast._display import frames, plots, summaries
+from regfast._display.table import Summarised, Table
 from regfast._engine.solutions import Solutions
 from regfast._predict import multiply
 from regfast._types import Floats, Ints
@@ -27,7 +29,7 @@ def read_only(array: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted:
+class Fitted(Summarised):
     """What a path and a model share. A model is a path of length one, less that axis."""
 
     _solutions: Solutions
@@ -60,6 +62,20 @@ class Fitted:
     def feature_names(self) -> list[str]:
         """A name for each coefficient: `x0`, `x1` and so on for an array."""
         return list(map(self._context.feature_name, range(self.n_features)))
+
+    def named(self, names: Iterable[Any]) -> Self:
+        """The same result, with these names for its features."""
+        if isinstance(names, str | set | dict) or not isinstance(names, Iterable):
+            raise TypeError(
+                f"names must be a list, one for each feature, not {type(names).__name__}"
+            )
+        names = tuple(map(str, names))
+        if len(names) != self.n_features:
+            raise ValueError(
+                f"names has {len(names)} entries but there are {self.n_features} features; "
+                "give one for each, in the order of `feature_names`"
+            )
+        return replace(self, _context=replace(self._context, names=names))
 
     def _per_output(self, values: Floats, axis: int) -> Floats:
         """Drops the axis of the outputs if there is just one."""
@@ -135,11 +151,19 @@ class Model(Fitted):
         """offset + intercept + X @ coef"""
         return self._predict(X, offset, mean=False)
 
-    def __repr__(self) -> str:
-        return (
-            f"Model({self.family}, alpha={self.alpha:.4g}, l1_ratio={self.l1_ratio:g}, "
-            f"{self.n_nonzero} of {self.n_features} features)"
-        )
+    def to_frame(self, library: str | None = None) -> Any:
+        """The non-zero coefficients, ranked by standardised effect, in "pandas" or "polars"."""
+        return frames.model_frame(self, library)
+
+    def plot(self, ax: Any = None, *, top: int = 20, output: Any = None) -> Any:
+        """Bars for the `top` largest standardised effects. Returns the matplotlib axis.
+
+        `output` keeps to one class, or one column of y.
+        """
+        return plots.model_plot(self, ax, top, output)
+
+    def _summary(self) -> Sequence[str | Table]:
+        return summaries.model_summary(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -259,12 +283,19 @@ class Path(Fitted):
     def __iter__(self) -> Iterator[Model]:
         return (self[k] for k in range(len(self)))
 
-    def __repr__(self) -> str:
-        return (
-            f"Path({self.family}, l1_ratio={self.l1_ratio:g}, {len(self)} alphas from "
-            f"{self.alphas[0]:.4g} to {self.alphas[-1]:.4g}, up to {self.n_nonzero.max()} of "
-            f"{self.n_features} features, largest gap {self.gaps.max():.1e})"
-        )
+    def to_frame(self, library: str | None = None) -> Any:
+        """One row for each penalty, in "pandas" or "polars"."""
+        return frames.path_frame(self, library)
+
+    def plot(self, ax: Any = None, *, top: int = 10, output: Any = None) -> Any:
+        """Standardised effects along the path, the `top` largest labelled. Returns the axis.
+
+        `output` keeps to one class, or one column of y.
+        """
+        return plots.path_plot(self, ax, top, output)
+
+    def _summary(self) -> Sequence[str | Table]:
+        return summaries.path_summary(self)
 
 
 def _explained(solutions: Solutions) -> Floats:

@@ -1,12 +1,15 @@
 """What `cv_path` returns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regfast._display import frames, plots, summaries
+from regfast._display.table import Summarised, Table
 from regfast._results import Model, Path, read_only
 from regfast._types import Floats
 
@@ -60,7 +63,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation:
+class CrossValidation(Summarised):
     """Validation losses along a path, and the two models they choose.
 
     Losses are deviances, or minus the score if `scoring` was given: lower is always better.
@@ -146,8 +149,17 @@ class CrossValidation:
         """The model at `alpha_1se`: simpler, and as good within the noise."""
         return self.path[self.index_1se]
 
-    def __repr__(self) -> str:
-        return (
-            f"CrossValidation({len(self.fold_losses)} folds, {self.scoring}, "
-            f"alpha_min={self.alpha_min:.4g}, alpha_1se={self.alpha_1se:.4g})"
-        )
+    def named(self, names: Iterable[Any]) -> Self:
+        """The same result, with these names for its features."""
+        return replace(self, path=self.path.named(names))
+
+    def to_frame(self, library: str | None = None) -> Any:
+        """One row for each penalty, in "pandas" or "polars"."""
+        return frames.validation_frame(self, library)
+
+    def plot(self, ax: Any = None) -> Any:
+        """The validation and training curves, and both chosen penalties. Returns the axis."""
+        return plots.validation_plot(self, ax)
+
+    def _summary(self) -> Sequence[str | Table]:
+        return summaries.validation_summary(self)

@@ -1,0 +1,127 @@
+"""The coefficients of a result, ranked by standardised effect, and the words that go with them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regfast._context import Context
+from regfast._display.table import shorten
+from regfast._types import Floats, Ints
+
+if TYPE_CHECKING:
+    from regfast._results import Fitted
+
+EMPTY = "No feature is in use"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Coefficients that are ever non-zero, the leading ones first.
+
+    A standardised effect is a coefficient times its column's standard deviation. Along a path it
+    counts as a share of the largest at each penalty, so that the overfitted end does not decide.
+    """
+
+    result: "Fitted"
+    outputs: Ints
+    places: Ints  # among the stored columns
+
+    @classmethod
+    def of(cls, result: "Fitted", output: Any = None, by: int | None = None) -> "Terms":
+        """With `by`, the effects at that penalty decide, and the others only break ties."""
+        stored = result._solutions
+        sizes = np.abs(stored.coefs)
+        sizes *= stored.spreads
+        if output is not None:
+            sizes[:, np.arange(n_outputs(result)) != _output_number(result, output)] = 0
+        largest = sizes.max(axis=(1, 2), keepdims=True, initial=0)
+        sizes /= np.where(largest > 0, largest, 1)
+        scores = sizes.sum(axis=0).ravel()
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+        if by is not None:
+            order = order[np.argsort(-sizes[by].ravel()[order], kind="stable")]
+        outputs, places = np.divmod(order, max(len(stored.columns), 1))
+        return cls(result, outputs, places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, which: slice) -> "Terms":
+        return Terms(self.result, self.outputs[which], self.places[which])
+
+    @property
+    def coefs(self) -> Floats:
+        """alphas x terms"""
+        return self.result._solutions.coefs[:, self.outputs, self.places]
+
+    @property
+    def effects(self) -> Floats:
+        """alphas x terms"""
+        return self.coefs * self.result._solutions.spreads[self.places]
+
+    @property
+    def names(self) -> list[str]:
+        columns = self.result._solutions.columns[self.places]
+        return list(map(self.result._context.feature_name, columns.tolist()))
+
+    @property
+    def output_labels(self) -> list[Any]:
+        labels = output_labels(self.result)
+        return [labels[k] for k in self.outputs]
+
+    def labels(self, limit: int) -> list[str]:
+        return [
+            term_label(self.result, name, output, limit)
+            for name, output in zip(self.names, self.output_labels, strict=True)
+        ]
+
+
+def n_outputs(result: "Fitted") -> int:
+    return result._solutions.coefs.shape[1]
+
+
+def output_labels(result: "Fitted") -> list[Any]:
+    """The class that each row of coefficients is for, or the column of y."""
+    count = n_outputs(result)
+    if result.classes is None:
+        return list(range(count))
+    return np.asarray(result.classes).tolist()[-count:]
+
+
+def _output_number(result: "Fitted", output: Any) -> int:
+    labels = output_labels(result)
+    if output not in labels:
+        raise ValueError(f"output must be one of {shorten(str(labels), 200)}, not {output!r}")
+    return labels.index(output)
+
+
+def term_label(result: "Fitted", name: str, output: Any, limit: int) -> str:
+    """A name, followed by its output if there are several."""
+    if n_outputs(result) == 1:
+        return shorten(name, limit)
+    prefix = "y" if result.classes is None else ""
+    return f"{shorten(name, limit)} [{prefix}{shorten(str(output), 16)}]"
+
+
+def penalty_name(context: Context) -> str:
+    ratio = context.l1_ratio
+    return {0.0: "ridge", 1.0: "lasso"}.get(ratio, f"elastic net (l1_ratio {ratio:g})")
+
+
+def loss_name(scoring: str) -> str:
+    """What the losses are, given `CrossValidation.scoring`."""
+    if scoring in ("deviance", "mean squared error"):
+        return scoring
+    if not scoring.startswith("neg_"):
+        return f"minus {scoring}"
+    from sklearn.metrics import get_scorer_names
+
+    # scikit-learn's "neg_" scores are minus a loss; a callable's name gets the prefix from us.
+    name = scoring.removeprefix("neg_")
+    return name.replace("_", " ") if scoring in get_scorer_names() else f"minus {name}"
+
+
+def evenly(length: int, most: int) -> Ints:
+    """Up to `most` places in a sequence, with the first and the last."""
+    return np.linspace(0, length - 1, min(length, most)).round().astype(int)
