@@ -22,7 +22,7 @@ import regfast
 def fit(label, patience=0, **options):
     regfast._progress.PATIENCE = patience
     rng = np.random.default_rng(0)
-    print(f"<{label}>", file=sys.stderr, flush=True)
+    print(f"@{label}=", file=sys.stderr, flush=True)
     regfast.fit_path(rng.normal(size=(20, 3)), rng.normal(size=20), **options)
 
 if __name__ == "__main__":
@@ -46,7 +46,7 @@ def command(tmp_path):
 
 
 def fits_with_a_bar(output):
-    sections = dict(part.split(">", 1) for part in output.replace("<?", "").split("<")[1:])
+    sections = dict(part.split("=", 1) for part in output.split("@")[1:])
     assert list(sections) == ["quick", "off", "long", "forced", "worker"], output
     return [label for label, text in sections.items() if "regfast" in text]
 
@@ -99,7 +99,7 @@ def test_a_notebook_is_known_by_its_stream(stream, shown, monkeypatch, impatient
 
 
 def test_unusual_streams_get_no_bar(monkeypatch, impatient):
-    (closed := Terminal()).close()
+    (closed := io.StringIO()).close()
     for stream in (None, closed, Logger()):
         monkeypatch.setattr(sys, "stderr", stream)
         assert Progress("auto", 10).bar is None

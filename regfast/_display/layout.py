@@ -37,7 +37,8 @@ class PenaltyAxis:
 
     def __init__(self, ax: Any, alphas: Floats) -> None:
         self.ax, positive = ax, alphas[alphas > 0]
-        self.high, self.low = (positive.max(), positive.min()) if len(positive) else (1.0, 1.0)
+        ends = positive if len(positive) else np.ones(1)
+        self.high, self.low = float(ends.max()), float(ends.min())
         self.zero = self.low / max((self.high / self.low) ** 0.12, 1.2)
         self.left, self.right = self.place(np.array([alphas.max(), alphas.min()]))
         ticks = self._round_values() if len(positive) else positive
