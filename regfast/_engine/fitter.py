@@ -12,6 +12,8 @@ from regfast._engine.solutions import Solutions, joined
 from regfast._settings import Settings
 from regfast._types import Floats
 
+FIRST_RIDGE = 0.05  # the penalty of the adaptive lasso's first fit, on standardised columns
+
 
 class Fitter:
     """Solves one sample at falling penalties, once."""
@@ -64,7 +66,8 @@ class Fitter:
 def _adapted(sample: Sample, settings: Settings, team: Team) -> Settings:
     """Divides each penalty factor by the size of a first ridge fit, relative to its largest.
 
-    That fit's penalty, columns over rows, is the Bayesian one when signal and noise are equal.
+    That fit's penalty does not depend on the numbers of rows or columns, so that weights stay
+    repeated rows, and a constant column changes nothing.
     """
     p, units = len(sample.factor), sample.loss(team, may_screen=False)[1]
     factors, groups = settings.factors(p), settings.groups(p)
@@ -72,7 +75,7 @@ def _adapted(sample: Sample, settings: Settings, team: Team) -> Settings:
         settings,
         adaptive=False,
         l1_ratio=0.0,
-        alphas=[p / sample.n_rows * units.loss / units.coef**2],
+        alphas=[FIRST_RIDGE * units.loss / units.coef**2],
         standardize=True,
         penalty_factor=np.where((factors > 0) & (factors < np.inf), 1, factors),
         max_nonzero=None,
