@@ -152,3 +152,12 @@ def test_concordance_as_the_score():
         path = fit_path(X[train], y[train], sample_weight=w[train], **options)
         scores = [concordance(y[test], model.predict(X[test]), w[test]) for model in path]
         assert_close(-losses, scores)
+
+
+@pytest.mark.parametrize(
+    ("family", "scoring"), [("cox", "r2"), ("poisson", "concordance"), ("gaussian", "roc_auc")]
+)
+def test_another_familys_score_is_refused_by_name(family, scoring):
+    X, y = survival()
+    with pytest.raises(ValueError, match=f"scoring='{scoring}' does not suit the {family} family"):
+        cv_path(X, y if family == "cox" else y[:, 0], family=family, scoring=scoring)

@@ -16,6 +16,8 @@ from regfast._predict import linear_predictors
 from regfast._results import Path
 from regfast._types import Floats, Ints
 
+CLASS_SCORES = ("accuracy", "roc_auc", "precision", "recall", "f1", "jaccard", "log_loss", "brier")
+
 
 @dataclass
 class Trial:
@@ -126,6 +128,13 @@ class Measure:
         return self.loss is _deviance
 
 
+def _is_for_another_family(name: str, data: Data) -> bool:
+    """For a name that is none of the family's own. scikit-learn has no score for censored times."""
+    needs_classes = any(part in name for part in CLASS_SCORES)
+    survival = isinstance(data.family, Cox) or name == "concordance"
+    return survival or (needs_classes and data.classes is None)
+
+
 def as_measure(scoring: Any, data: Data) -> Measure:
     """Common scores are computed for the whole path at once; the rest go to scikit-learn."""
     family = data.family
@@ -148,6 +157,12 @@ def as_measure(scoring: Any, data: Data) -> Measure:
         return own[0]
     if known := [measure for measure in own if measure.name == scoring]:
         return known[0]
+    if isinstance(scoring, str) and _is_for_another_family(scoring, data):
+        choices = ", ".join(map(repr, ["deviance", *(measure.name for measure in own[1:])]))
+        raise ValueError(
+            f"scoring={scoring!r} does not suit the {family.name} family; "
+            f"use {choices} or a callable(model, X, y)"
+        )
     from regfast._cv.scorers import scorer_loss
 
     name = scoring if isinstance(scoring, str) else "neg_" + getattr(scoring, "__name__", "score")
