@@ -1,7 +1,7 @@
 """The objective and a dual lower bound on it, computed without any solver's help.
 
 `fits` is penalties x outputs x (1 + columns), intercept first. Linear predictors and residuals are
-penalties x outputs x rows. Only the multinomial family has more than one output.
+penalties x outputs x rows. Classes and several responses have more than one output.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from problems import Case, Matrix, targets
+from problems import Case, Matrix, blocks, risk_sets, targets
 from scipy.special import expit, logsumexp, softmax, xlogy
 
 Unary = Callable[[np.ndarray], np.ndarray]
@@ -68,6 +68,7 @@ FAMILIES = {
         link=np.log,
     ),
 }
+FAMILIES["responses"] = FAMILIES["gaussian"]
 
 
 def linear_predictor(X: Matrix, fits: np.ndarray) -> np.ndarray:
@@ -79,19 +80,39 @@ def row_mean(values: np.ndarray) -> np.ndarray:
     return values.sum(axis=1).mean(axis=1)
 
 
+def mean_loss(case: Case, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
+    if case.family == "cox":
+        return row_mean(-y[:, 1] * risk_sets(y, eta)[0])
+    return row_mean(FAMILIES[case.family].loss(targets(y, case.family), eta))
+
+
+def cox_floor(y: np.ndarray, eta: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """A lower bound on the minimum of loss + scale * residual * eta, by row.
+
+    That dual point moves 1 - scale of each risk set's shares to its event. The divergence of the
+    new shares from the old bounds how far the value at `eta` lies above the minimum.
+    """
+    log_share, residual = risk_sets(y, eta)
+    moved = scale * np.exp(log_share) + 1 - scale
+    divergence = xlogy(1 - moved, scale) + xlogy(moved, moved) - moved * log_share
+    return scale * residual * eta - y[:, 1] * (log_share + divergence)
+
+
 def empty(case: Case, y: np.ndarray) -> float:
     """The objective of the model with only an intercept."""
-    family, Y = FAMILIES[case.family], targets(y, case.family)
-    return row_mean(family.loss(Y, family.link(Y.mean(axis=1))[None, :, None])).item()
+    if case.family == "cox":
+        return mean_loss(case, y, np.zeros((1, 1, len(y)))).item()
+    intercepts = FAMILIES[case.family].link(targets(y, case.family).mean(axis=1))
+    return mean_loss(case, y, intercepts[None, :, None]).item()
 
 
 def primal(
     case: Case, X: Matrix, y: np.ndarray, alphas: np.ndarray, fits: np.ndarray
 ) -> np.ndarray:
     """The objective at each penalty; infinite where the solver gave no answer."""
-    loss = row_mean(FAMILIES[case.family].loss(targets(y, case.family), linear_predictor(X, fits)))
-    coefs = fits[..., 1:].reshape(len(fits), -1)
-    penalty = case.l1_ratio * np.abs(coefs).sum(1) + (1 - case.l1_ratio) / 2 * (coefs**2).sum(1)
+    loss = mean_loss(case, y, linear_predictor(X, fits))
+    norms, factors = blocks(case, X, y, fits[..., 1:])
+    penalty = (case.l1_ratio * factors * norms + (1 - case.l1_ratio) / 2 * norms**2).sum(axis=1)
     values = np.full(alphas.size, np.inf)
     values[: len(fits)] = loss + alphas[: len(fits)] * penalty
     return np.nan_to_num(values, nan=np.inf, posinf=np.inf)
@@ -99,14 +120,16 @@ def primal(
 
 def dual(case: Case, X: Matrix, y: np.ndarray, alphas: np.ndarray, fits: np.ndarray) -> np.ndarray:
     """A value that no fit can go below, at each penalty; tight when `fits` is accurate."""
-    family, Y = FAMILIES[case.family], targets(y, case.family)
-    residual = family.residual(Y, linear_predictor(X, fits))
+    eta, Y, cox = linear_predictor(X, fits), targets(y, case.family), case.family == "cox"
+    residual = risk_sets(y, eta)[1] if cox else FAMILIES[case.family].residual(Y, eta)
     residual -= residual.mean(axis=2, keepdims=True)
-    correlation = np.abs(X.T @ residual.reshape(-1, y.size).T).T.reshape(len(fits), -1) / y.size
+    correlation = (X.T @ residual.reshape(-1, len(y)).T).T.reshape(*fits.shape[:2], -1) / len(y)
+    pulls, factors = blocks(case, X, y, correlation)
     l1, l2 = alphas * case.l1_ratio, alphas * (1 - case.l1_ratio)
+    scale, cost = np.ones((len(fits), 1, 1)), 0.0
     if case.l1_ratio == 1:
-        residual *= (l1 / np.maximum(l1, correlation.max(axis=1)))[:, None, None]
-        cost = 0.0
+        scale[:, 0, 0] = l1 / np.maximum(l1, (pulls / factors).max(axis=1))
     else:
-        cost = (np.maximum(correlation - l1[:, None], 0) ** 2).sum(axis=1) / (2 * l2)
-    return row_mean(family.floor(Y, residual)) - cost
+        cost = (np.maximum(pulls - l1[:, None] * factors, 0) ** 2).sum(axis=1) / (2 * l2)
+    floor = cox_floor(y, eta, scale) if cox else FAMILIES[case.family].floor(Y, scale * residual)
+    return row_mean(floor) - cost

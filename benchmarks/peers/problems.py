@@ -10,6 +10,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +19,8 @@ from scipy.special import expit
 Matrix = np.ndarray | sparse.csc_matrix | sparse.csr_matrix
 Data = tuple[Matrix, np.ndarray]
 Generator = Callable[[int, str], Data]  # of a seed and a family
-CLASSES = 4  # of a generated multinomial response
+OUTPUTS = 4  # of a generated response with classes or several columns
+FIRST_RIDGE = 0.05  # the penalty of the adaptive lasso's first fit
 
 
 @dataclass(frozen=True)
@@ -30,25 +32,39 @@ class Case:
     fit, predict    that method of an estimator, at one penalty
     ridgecv-loo     RidgeCV by leave-one-out
     ridgecv-folds   RidgeCV by 10 folds
+    relaxed         as cv, with five blends of each fit and its unpenalised refit
+    adaptive        a ridge fit, then a path with penalty factors from it
+
+    The family "responses" is Gaussian with several columns. Times for "cox" have no ties.
     """
 
     data: Generator | str
     task: str = "path"
     family: str = "gaussian"
     l1_ratio: float = 1.0
+    group_size: int = 1  # so many neighbouring columns enter together
+    shared: bool = False  # a column enters for all outputs at once
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.shared or self.group_size > 1
 
 
 def respond(columns: Matrix, family: str, rng: np.random.Generator) -> np.ndarray:
     """A response that depends on all the given columns."""
     size = columns.shape[1]
-    signal = columns @ rng.standard_normal((size, CLASSES) if family == "multinomial" else size)
+    several = family in ("multinomial", "responses")
+    signal = columns @ rng.standard_normal((size, OUTPUTS) if several else size)
     signal = (signal - signal.mean(axis=0)) / signal.std(axis=0)
     if family == "multinomial":
         return (2 * signal + rng.gumbel(size=signal.shape)).argmax(axis=1).astype(float)
     if family == "binomial":
         return (rng.random(signal.size) < expit(2 * signal)).astype(float)
-    if family == "gaussian":
-        return signal + rng.standard_normal(signal.size) / np.sqrt(3)
+    if family in ("gaussian", "responses"):
+        return signal + rng.standard_normal(signal.shape) / np.sqrt(3)
+    if family == "cox":
+        failure, censoring = rng.exponential(np.exp(-signal)), rng.exponential(3, signal.size)
+        return np.column_stack([np.minimum(failure, censoring), failure < censoring])
     mean = np.exp(0.7 * np.clip(signal, -4, 4))
     return rng.gamma(2, mean / 2) if family == "gamma" else rng.poisson(mean).astype(float)
 
@@ -95,7 +111,33 @@ def real(file: Path) -> Data:
 
 def targets(y: np.ndarray, family: str) -> np.ndarray:
     """The response as outputs x rows: class indicators for the multinomial family."""
-    return (np.unique(y)[:, None] == y).astype(float) if family == "multinomial" else y[None]
+    if family == "multinomial":
+        return (np.unique(y)[:, None] == y).astype(float)
+    return y.T if family == "responses" else y[None]
+
+
+def risk_sets(y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's log share of the risk at its time, and minus the gradient of Cox's summed loss."""
+    order = np.argsort(y[:, 0])
+    back, event, eta = np.argsort(order), y[order, 1], eta[..., order]
+    log_at_risk = np.logaddexp.accumulate(eta[..., ::-1], axis=-1)[..., ::-1]
+    log_hazard = np.logaddexp.accumulate(np.where(event, -log_at_risk, -np.inf), axis=-1)
+    return (eta - log_at_risk)[..., back], (event - np.exp(eta + log_hazard))[..., back]
+
+
+def adaptive_factors(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The largest ridge coefficient over each one, for scaled data."""
+    n, p = X.shape
+    system = (X @ X.T if n < p else X.T @ X) + n * FIRST_RIDGE * np.eye(min(n, p))
+    sizes = np.abs(X.T @ np.linalg.solve(system, y) if n < p else np.linalg.solve(system, X.T @ y))
+    return sizes.max() / sizes
+
+
+def blocks(case: Case, X: Matrix, y: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The norms of the blocks of penalties x outputs x columns, and their penalty factors."""
+    squares = np.square(values).reshape(*values.shape[:2], -1, case.group_size).sum(axis=3)
+    norms = np.sqrt(squares.sum(axis=1) if case.shared else squares.reshape(len(values), -1))
+    return norms, adaptive_factors(X, y) if case.task == "adaptive" else np.sqrt(case.group_size)
 
 
 def scale(X: Matrix, y: np.ndarray, family: str) -> Data:
@@ -109,7 +151,7 @@ def scale(X: Matrix, y: np.ndarray, family: str) -> Data:
     else:
         X = X[:, X.std(axis=0) > 0]
         X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
-    return X, (y - y.mean()) / y.std() if family == "gaussian" else y
+    return X, (y - y.mean(axis=0)) / y.std(axis=0) if family in ("gaussian", "responses") else y
 
 
 def penalties(case: Case, X: Matrix, y: np.ndarray) -> np.ndarray:
@@ -118,10 +160,23 @@ def penalties(case: Case, X: Matrix, y: np.ndarray) -> np.ndarray:
     single = case.task in ("fit", "predict")
     if case.l1_ratio == 0:  # 1 / n is the default of both Ridge and LogisticRegression
         return np.array([1 / n]) if single else np.geomspace(1e3, 1e-4, 100)
-    Y = targets(y, case.family).T
+    Y = risk_sets(y, np.zeros((1, n)))[1].T if case.family == "cox" else targets(y, case.family).T
     residual = Y / Y.mean() - 1 if case.family == "gamma" else Y - Y.mean(axis=0)
-    largest = np.abs(X.T @ residual).max() / n / case.l1_ratio
+    pulls, factors = blocks(case, X, y, (X.T @ residual).T[None])
+    largest = (pulls / factors).max() / n / case.l1_ratio
     return largest * (np.array([0.05]) if single else np.geomspace(1, 1e-2 if n < p else 1e-4, 100))
+
+
+def keywords(case: Case, n_columns: int) -> dict[str, Any]:
+    """The case's model, in the terms of regfast's `fit_path` and `cv_path`."""
+    from regfast import Multinomial
+
+    options: dict[str, Any] = {"family": case.family, "l1_ratio": case.l1_ratio}
+    if case.shared:
+        options["family"] = "gaussian" if case.family == "responses" else Multinomial(grouped=True)
+    if case.group_size > 1:
+        options["feature_groups"] = np.arange(n_columns) // case.group_size
+    return options | {"adaptive": case.task == "adaptive"}
 
 
 def arrange(X: Matrix, order: str, dtype: str = "float64") -> Matrix:
@@ -167,6 +222,20 @@ def series(
     return {f"{prefix}-{name}": Case(data, task, family, l1_ratio) for name, data in shapes.items()}
 
 
+STRUCTURED = {
+    "groups-wide": Case(SHAPES["wide"], group_size=5),
+    "groups-tall": Case(SHAPES["tall-small"], group_size=5),
+    "responses-wide": Case(dense(200, 10_000, chain=0.5), family="responses", shared=True),
+    "responses-tall": Case(dense(20_000, 100, chain=0.5), family="responses", shared=True),
+    "classes-wide": Case(dense(200, 10_000, chain=0.5), family="multinomial", shared=True),
+    "classes-tall": Case(dense(10_000, 100, chain=0.5), family="multinomial", shared=True),
+    "cox-wide": Case(dense(200, 10_000, chain=0.5), family="cox"),
+    "cox-tall": Case(dense(20_000, 100, chain=0.5), family="cox"),
+    "relaxed-wide": Case(dense(100, 1000, chain=0.5), "relaxed"),
+    "relaxed-tall": Case(dense(5000, 50, chain=0.5), "relaxed"),
+    "adaptive-wide": Case(SHAPES["wide"], "adaptive"),
+    "adaptive-tall": Case(SHAPES["tall-small"], "adaptive"),
+}
 CASES = {
     "tiny": Case(SHAPES["tiny"]),
     "wide": Case(SHAPES["wide"]),
@@ -201,6 +270,7 @@ CASES = {
     "gamma-middle": Case(SHAPES["middle"], family="gamma"),
     "gamma-wide": Case(SHAPES["wide-small"], family="gamma"),
     "gamma-tall": Case(SHAPES["tall-small"], family="gamma"),
+    **{f"structured-{name}": case for name, case in STRUCTURED.items()},
     **series("fit-lasso", ESTIMATOR_SHAPES, "fit", 1.0),
     **series("fit-enet", ESTIMATOR_SHAPES, "fit", 0.5),
     **series("fit-ridge", ESTIMATOR_SHAPES, "fit", 0.0),

@@ -71,9 +71,10 @@ def save(folder: Path, case: Case, X: Matrix, y: np.ndarray, alphas: np.ndarray)
     n, p = X.shape
     facts = {"n": n, "p": p, "sparse": sparse.issparse(X)}
     facts |= {"task": case.task, "family": case.family, "l1_ratio": case.l1_ratio}
+    facts |= {"group_size": case.group_size, "shared": case.shared}
     (folder / "problem.json").write_text(json.dumps(facts))
     folds = np.random.default_rng(0).permutation(n).astype(np.int32) % 10
-    arrays = {"y": y, "alphas": alphas, "folds": folds}
+    arrays = {"y": y.T, "alphas": alphas, "folds": folds}
     if sparse.issparse(X):
         arrays |= {"values": X.data, "indices": X.indices.astype(np.int32)}
         arrays |= {"indptr": X.indptr.astype(np.int32)}

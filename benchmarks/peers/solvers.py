@@ -19,8 +19,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import structured
 from objective import primal
-from problems import Case, arrange, targets
+from problems import Case, adaptive_factors, arrange, keywords, targets
 from scipy import sparse
 
 Problem = SimpleNamespace
@@ -34,8 +35,8 @@ def splits(q: Problem) -> list[tuple[np.ndarray, np.ndarray]]:
 def centring(q: Problem) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Column means, and the keywords by which path functions centre sparse columns."""
     means = np.asarray(q.X.mean(axis=0)).ravel()
-    keywords = {"X_offset": means, "X_scale": np.ones_like(means)}
-    return means, keywords if sparse.issparse(q.X) else {}
+    centred = {"X_offset": means, "X_scale": np.ones_like(means)}
+    return means, centred if sparse.issparse(q.X) else {}
 
 
 def by_rows(solver: Callable[[Problem], Timed]) -> Callable[[Problem], Timed]:
@@ -75,24 +76,25 @@ def estimator(q: Problem, library: str, **options: Any) -> Timed:
 def regfast_path(q: Problem, **options: float) -> Timed:
     from regfast import fit_path
 
-    model = {"family": q.family, "l1_ratio": q.l1_ratio, "alphas": q.alphas, **options}
+    model = keywords(q.case, q.p) | {"alphas": q.alphas, **options}
     return partial(fit_path, q.X, q.y, **model), lambda path: (path.coefs, path.intercepts)
 
 
 def regfast(q: Problem) -> Timed:
-    if q.task == "path":
+    if q.task in ("path", "adaptive"):
         return regfast_path(q)
-    if q.task != "cv":
+    if q.task not in ("cv", "relaxed"):
         return estimator(q, "regfast")
     from regfast import cv_path
 
-    model = {"family": q.family, "l1_ratio": q.l1_ratio, "alphas": q.alphas, "cv": splits(q)}
+    model = keywords(q.case, q.p) | {"alphas": q.alphas, "cv": splits(q)}
+    if q.task == "relaxed":
+        return partial(cv_path, q.X, q.y, relax=True, **model), partial(structured.unrelaxed, q)
     return partial(cv_path, q.X, q.y, **model), lambda cv: (cv.path.coefs, cv.path.intercepts)
 
 
 def logistic(q: Problem, *, solver: str) -> Timed:
     """scikit-learn's LogisticRegression at the loosest tolerance that reaches `q.target`."""
-    case = Case("", q.task, q.family, q.l1_ratio)
     options = {"solver": solver, "max_iter": 100_000, "random_state": 0}
     # liblinear penalises the intercept; scaling it up shrinks that error but slows the solver.
     scalings = (1, 10, 100, 1000) if solver == "liblinear" else (1,)
@@ -101,7 +103,7 @@ def logistic(q: Problem, *, solver: str) -> Timed:
             call, unpack = estimator(
                 q, "sklearn.linear_model", tol=tol, intercept_scaling=scaling, **options
             )
-            if primal(case, q.X, q.y, q.alphas, pack(q, *unpack(call())))[0] <= q.target:
+            if primal(q.case, q.X, q.y, q.alphas, pack(q, *unpack(call())))[0] <= q.target:
                 return call, unpack
     sys.exit("no tolerance reaches the required accuracy")
 
@@ -119,29 +121,39 @@ def logistic_tight(q: Problem) -> Timed:
 def sklearn(q: Problem) -> Timed:
     from sklearn.linear_model import ElasticNetCV, enet_path
 
+    if q.family == "responses":
+        return partial(
+            enet_path, q.X, q.y, l1_ratio=1, alphas=q.alphas
+        ), structured.without_intercepts
+    if q.task == "adaptive":
+        return structured.sklearn_adaptive(q)
     if q.task not in ("path", "cv"):
         return estimator(q, "sklearn.linear_model")
     if q.task == "cv":
         model = ElasticNetCV(l1_ratio=q.l1_ratio, alphas=q.alphas, cv=splits(q), n_jobs=-1)
         return partial(model.fit, q.X, q.y), lambda _: None
-    means, keywords = centring(q)
-    call = partial(enet_path, q.X, q.y, l1_ratio=q.l1_ratio, alphas=q.alphas, **keywords)
+    means, centred = centring(q)
+    call = partial(enet_path, q.X, q.y, l1_ratio=q.l1_ratio, alphas=q.alphas, **centred)
     return call, lambda out: (out[1].T, -means @ out[1])
 
 
 def celer(q: Problem) -> Timed:
     from celer import celer_path
 
-    means, keywords = centring(q)
+    if q.case.has_blocks or q.task == "adaptive":
+        return structured.celer(q)
+    means, centred = centring(q)
     call = partial(
         celer_path, q.X, q.y, "lasso", alphas=q.alphas, l1_ratio=q.l1_ratio, tol=1e-4, prune=1
     )
-    return partial(call, **keywords), lambda out: (out[1].T, -means @ out[1])
+    return partial(call, **centred), lambda out: (out[1].T, -means @ out[1])
 
 
 def skglm(q: Problem) -> Timed:
     from skglm import ElasticNet
 
+    if q.case.has_blocks or q.task == "adaptive" or q.family == "cox":
+        return structured.skglm(q)
     model = ElasticNet(l1_ratio=q.l1_ratio)
     model.path(q.X, q.y, q.alphas[:5])  # compiles
     return partial(model.path, q.X, q.y, q.alphas), lambda out: (out[1][:-1].T, out[1][-1])
@@ -193,19 +205,26 @@ def adelie(q: Problem, *, threads: int) -> Timed:
 
     X = ad.matrix.sparse(q.X, n_threads=threads) if sparse.issparse(q.X) else q.X
     common = {"alpha": q.l1_ratio, "n_threads": threads, "early_exit": False, "progress_bar": False}
-    if q.family == "multinomial":
+    if q.family in ("multinomial", "responses"):
         Y = np.ascontiguousarray(targets(q.y, q.family).T)
-        classes = Y.shape[1]  # adelie divides its loss by this
-        common |= {"lmda_path": q.alphas / classes, "groups": Ungrouped(q.p)}
-        return partial(ad.grpnet, X, ad.glm.multinomial(Y), **common), lambda state: (
-            state.betas.toarray().reshape(-1, q.p, classes).swapaxes(1, 2),
+        outputs = Y.shape[1]  # adelie divides its loss by this
+        common |= {"penalty": np.ones(q.p)} if q.shared else {"groups": Ungrouped(q.p)}
+        glm = ad.glm.multinomial(Y) if q.family == "multinomial" else ad.glm.multigaussian(Y)
+        return partial(ad.grpnet, X, glm, lmda_path=q.alphas / outputs, **common), lambda state: (
+            state.betas.toarray().reshape(-1, q.p, outputs).swapaxes(1, 2),
             state.intercepts,
         )
-    glm = getattr(ad.glm, q.family)(q.y)
+    if q.family == "cox":
+        glm, common["intercept"] = ad.glm.cox(np.zeros(q.n), *q.y.T), False
+    else:
+        glm = getattr(ad.glm, q.family)(q.y)
+    if q.group_size > 1:
+        common["groups"] = np.arange(0, q.p, q.group_size)
     if q.task == "cv":
         ratio = q.alphas[-1] / q.alphas[0]
         return partial(ad.cv_grpnet, X, glm, n_folds=10, min_ratio=ratio, **common), lambda _: None
-    call = partial(ad.grpnet, X, glm, lmda_path=q.alphas, **common)
+    path = partial(ad.grpnet, X, glm, lmda_path=q.alphas, **common)
+    call = (lambda: path(penalty=adaptive_factors(q.X, q.y))) if q.task == "adaptive" else path
     return call, lambda state: (state.betas.toarray(), state.intercepts)
 
 
@@ -237,13 +256,21 @@ def peers(case: Case, columns: int) -> list[str]:
     if case.task == "fit" and case.family == "binomial":
         names = L1_SOLVERS if case.l1_ratio else L2_SOLVERS
         return [f"sklearn-{name}" for name in names if fits_hessian or name != "newton-cholesky"]
-    if case.task not in ("path", "cv"):
+    if case.task == "relaxed":
+        return ["glmnet"]
+    if case.task not in ("path", "cv", "adaptive"):
         return ["sklearn", "sklearn-rows"]
     if case.family == "gamma":
         return ["glum"] * fits_hessian
     names = ["glmnet", "adelie-1", "adelie-2"]
     if case.family == "multinomial":
         return names
+    if case.family == "cox":
+        return [*names, "skglm"]
+    if case.group_size > 1:
+        return ["adelie-1", "adelie-2", "celer", "skglm"]
+    if case.shared or case.task == "adaptive":
+        return [*names, "sklearn", "celer", "skglm"]
     path, gaussian = case.task == "path", case.family == "gaussian"
     names += ["glmstar"] + ["sklearn"] * gaussian + ["celer", "skglm"] * (gaussian and path)
     return names + ["glum"] * (path and fits_hessian)
@@ -257,7 +284,9 @@ def pack(q: Problem, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
 
 def load(folder: Path) -> Problem:
     q = Problem(**json.loads((folder / "problem.json").read_text()))
-    q.y, q.alphas = np.fromfile(folder / "y"), np.fromfile(folder / "alphas")
+    q.case = Case("", q.task, q.family, q.l1_ratio, q.group_size, q.shared)
+    q.y = np.fromfile(folder / "y").reshape(-1, q.n).T.squeeze()
+    q.alphas = np.fromfile(folder / "alphas")
     q.folds = np.fromfile(folder / "folds", np.int32)
     if (file := folder / "target").exists():
         q.target = np.fromfile(file).item()
