@@ -1,0 +1,291 @@
+"""`LogisticRegression` and `LogisticRegressionCV`, whose C is one over the summed penalty."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+
+from regfast import _checks as check
+from regfast._cv.folds import Fold, Plan, make_folds, weights_on
+from regfast._data import Data, Given
+from regfast._estimators.base import Selective, shape_of
+from regfast._estimators.tuned import Tuned, curves_by_ratio, places
+from regfast._families import Binomial, Multinomial
+from regfast._families.classes import _labels
+from regfast._fit import solve_path
+from regfast._results import Model
+from regfast._settings import MOST_ALPHAS, Settings
+from regfast._types import Floats
+
+
+@dataclass(repr=False, eq=False)
+class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
+    penalty: str | None = "deprecated"
+    _: KW_ONLY
+    class_weight: Any = None
+    grouped: bool = False
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1.0
+    verbose: Any = 0
+
+    def _settings(self, **changes: Any) -> Settings:
+        return super()._settings(summed=True, **changes)
+
+    def _mix(self, l1_ratio: Any) -> Any:
+        """`penalty`, scikit-learn's older spelling, overrides `l1_ratio`."""
+        if self.penalty not in ("deprecated", "l1", "l2", "elasticnet", None):
+            raise ValueError(
+                f'penalty must be "l1", "l2", "elasticnet" or None, not {self.penalty!r}'
+            )
+        if self.penalty in ("l1", "l2", None):
+            return float(self.penalty == "l1")
+        if l1_ratio is None and self.penalty == "elasticnet":
+            raise ValueError('l1_ratio must be specified when penalty is "elasticnet"')
+        return 0.0 if l1_ratio is None else l1_ratio
+
+    def _given(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Given:
+        if y is None or not (shape := shape_of(y, "y")) or not shape[0]:
+            return Given(X, y, "binomial", sample_weight, offset)  # for the fit to refuse
+        self._require_one_target(y, "Give one label for each row")
+        weights = check.as_weights(sample_weight, shape[0])
+        classes, codes = _labels(y, weights)
+        if classes.dtype.kind == "f" and (classes % 1).any():
+            if len(classes) > 2:
+                raise ValueError(
+                    "Unknown label type: y is continuous, and this classifier needs labels. "
+                    'For proportions, use GLMRegressor(family="binomial").'
+                )
+            y = codes  # or the binomial family would read them as proportions
+        self.classes_, self.class_weight_ = classes, np.ones(len(classes))
+        if self.class_weight is not None:
+            self.class_weight_ = self._weigh(classes[codes], weights)
+            sample_weight = weights * self.class_weight_[codes]
+        family = Multinomial(check.flag(self.grouped, "grouped"))
+        return Given(X, y, family if len(classes) > 2 else Binomial(), sample_weight, offset)
+
+    def _weigh(self, labels: Any, weights: Floats) -> Floats:
+        by_class = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
+        )
+        if not (by_class > 0).all():
+            label = self.classes_.tolist()[np.argmin(by_class > 0)]
+            raise ValueError(
+                f"class_weight must be positive, but is not for class {label!r}; "
+                "to leave a class out, give its rows a sample_weight of 0"
+            )
+        return by_class
+
+    def _shape_attributes(self, given: Given) -> None:
+        self.coef_, self.n_iter_ = np.atleast_2d(self.coef_), np.array([self.n_iter_])
+
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+        """The log odds of the second of two classes, or a column for each of several."""
+        return self._predict(X, offset, mean=False)
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """The most probable class."""
+        eta = self.decision_function(X, offset)
+        codes = (eta > 0).astype(int) if eta.ndim == 1 else eta.argmax(axis=1)
+        if check.is_lazy(codes):
+            return codes.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
+        return self.classes_[codes]
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """rows x `classes_`"""
+        return np.exp(self.predict_log_proba(X, offset))
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
+        eta = self.decision_function(X, offset)
+        if eta.ndim == 1:
+            return special.log_expit(eta[:, None] * np.array([-1, 1]))
+        eta = eta - eta.max(axis=1, keepdims=True)
+        return eta - np.log(np.exp(eta).sum(axis=1, keepdims=True))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy."""
+        predicted = np.asarray(self.predict(X, offset))
+        correct = predicted == check.as_labels(y, "y", len(predicted))
+        return float(np.average(correct, weights=check.as_weights(sample_weight, len(correct))))
+
+    def sparsify(self) -> Self:
+        """Stores `coef_` as a sparse matrix."""
+        self._model()
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Stores `coef_` as an array again."""
+        self._model()
+        self.coef_ = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        return self
+
+
+def _penalty_of(C: Any, name: str) -> float:
+    return 0.0 if np.inf == C else 1 / check.number(C, name, 0, np.inf, open_ends=True)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LogisticRegression(_Logistic):
+    """Logistic regression, multinomial for more than two classes. It minimises
+
+        C * sum(log loss) + sum(l1_ratio * |s_j b_j| + (1 - l1_ratio) / 2 * (s_j b_j)²)
+
+    where s_j is column j's standard deviation, or 1 with `standardize=False`. With `grouped`,
+    a feature enters for all classes at once. The other parameters are scikit-learn's and those
+    of `fit_path`. After `fit`, `model_` is the `Model`.
+    """
+
+    C: float = 1.0
+    l1_ratio: float | None = 0.0
+    warm_start: bool = False
+    random_state: Any = None
+
+    def _fit(self, given: Given) -> None:
+        alpha = 0.0 if self.penalty is None else _penalty_of(self.C, "C")
+        self._keep(given, [self._solve(given, alpha, l1_ratio=self._mix(self.l1_ratio))])
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LogisticRegressionCV(Tuned, _Logistic):
+    """`LogisticRegression` at the C and the mix that cross-validate best.
+
+    An int for `Cs` is the length of a logarithmic grid from 1e-4 to 1e4. By default there are
+    ten shuffled, stratified folds, scored by accuracy. After `fit`, `C_` is the choice and
+    `cv_` the `CrossValidation`, whose alphas are 1 / C.
+    """
+
+    Cs: Any = 10
+    l1_ratios: Any = None
+    refit: bool = True
+    relax: bool = False
+    use_legacy_attributes: Any = True
+
+    def _scoring(self) -> Any:
+        return "accuracy" if self.scoring in (None, "warn") else self.scoring
+
+    def _tune(self, given: Given, plan: Plan) -> None:
+        if isinstance(self.Cs, Integral):
+            self.Cs_ = np.logspace(-4, 4, check.count(self.Cs, "Cs", 1, MOST_ALPHAS))
+        else:
+            self.Cs_ = check.as_numbers(self.Cs, "Cs").flatten()
+        if not self.refit and (self.rule != "min" or self.relax):
+            raise ValueError('refit=False averages the folds, so it needs rule="min" and no relax')
+        alphas = np.array([_penalty_of(C, "each of Cs") for C in self.Cs_])
+        listed = None if isinstance(self.l1_ratios, str) else self.l1_ratios
+        ratios = np.atleast_1d(self._mix(0.0 if listed is None else listed))
+
+        folds = self._folds(given, plan)
+        plan = plan._replace(cv=folds, groups=None, scoring=self._scorer())
+        self.cv_, model = self._search(given, plan, ratios, alphas=alphas)
+        if self.refit and not self.relax:  # exactly the LogisticRegression with this C
+            model = self._solve(given, model.alpha, l1_ratio=model.l1_ratio)
+        self._keep(given, [model])
+        order = places(alphas, self.cv_.alphas)
+        scores = -np.stack([curve.fold_losses[:, order] for curve in curves_by_ratio(self.cv_)], 1)
+        paths, steps = self._fold_paths(given, folds, ratios, alphas, model)
+        C, ratio = self.Cs_[np.argmax(alphas == model.alpha)], model.l1_ratio
+        if not self.refit:
+            C, ratio = self._average_folds(scores, paths, ratios)
+        self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, steps
+        self.C_, self.l1_ratio_ = float(C), float(ratio)
+        self.l1_ratios_ = np.array([None]) if listed is None else ratios
+        if self.use_legacy_attributes:
+            self._use_legacy_layout(listed is not None)
+
+    def _folds(self, given: Given, plan: Plan) -> Sequence[Fold]:
+        """Drawn once, for the search and for `coefs_paths_`. A splitter sees only X's length."""
+        labels_only = Data.check(replace(given, X=np.zeros((*shape_of(given.X, "X")[:1], 1))))
+        return make_folds(plan.cv, labels_only, plan.groups, plan.random_state)
+
+    def _scorer(self) -> Any:
+        """As in scikit-learn, class weights shape the fit but not its score."""
+        scoring = self._scoring()
+        if self.class_weight is None or scoring == "deviance":
+            return scoring
+        from sklearn.metrics import get_scorer
+
+        scorer, by_class = get_scorer(scoring), self.class_weight_
+
+        def score(model: Any, X: Any, y: Any, sample_weight: Any = 1.0) -> float:
+            weights = sample_weight / by_class[np.searchsorted(model.classes_, y)]
+            if np.ptp(weights) <= 1e-12 * weights[0]:
+                return scorer(model, X, y)
+            return scorer(model, X, y, sample_weight=weights)
+
+        score.__name__ = scoring if isinstance(scoring, str) else "score"
+        return score
+
+    def _fold_paths(
+        self, given: Given, folds: Sequence[Fold], ratios: Floats, alphas: Floats, model: Model
+    ) -> tuple[Floats, Any]:
+        """folds x ratios x Cs x outputs x (features, then the intercept), and the steps taken.
+
+        A fold whose training rows lack a class has NaN.
+        """
+        weights = check.as_weights(given.sample_weight, shape_of(given.y, "y")[0])
+        codes, (n_outputs, p) = _labels(given.y, weights)[1], self.coef_.shape
+        steps = np.zeros((len(folds), len(ratios), len(alphas)), int)
+        paths = np.zeros((*steps.shape, n_outputs, p + 1))
+        place = {name: j for j, name in enumerate(model.feature_names)}
+        for k, fold in enumerate(folds):
+            training = replace(given, sample_weight=weights_on(fold.train, weights))
+            if not np.bincount(codes, training.sample_weight).all():
+                paths[k] = np.nan
+                continue
+            for i, ratio in enumerate(ratios):
+                path = solve_path(training, self._settings(l1_ratio=ratio, alphas=alphas))
+                stored, order = path._solutions, places(alphas, path.alphas)
+                # A fold of a data frame may not have the features of the whole.
+                names = map(path._context.feature_name, stored.columns)
+                columns = np.array([place.get(name, p) for name in names], int)
+                paths[k, i][:, :, columns] = stored.coefs[order]
+                paths[k, i, :, :, p] = stored.intercepts[order]
+                steps[k, i] = np.maximum(stored.steps[order], 1)
+        return paths[..., : p + self.fit_intercept], steps
+
+    def _average_folds(self, scores: Floats, paths: Floats, ratios: Floats) -> tuple[Any, Any]:
+        """Keeps the mean of each fold's best model, and returns their mean C and mix."""
+        usable = np.isfinite(paths).all(axis=(1, 2, 3, 4)) & ~np.isnan(scores).any(axis=(1, 2))
+        if not usable.any():
+            raise ValueError("refit=False needs a fold of cv that trains on every class")
+        best = scores[usable].swapaxes(1, 2).reshape(usable.sum(), -1).argmax(axis=1)
+        C, ratio = np.divmod(best, len(ratios))
+        mean, p = paths[usable, ratio, C].mean(axis=0), self.coef_.shape[1]
+        self.coef_, self.intercept_ = mean[:, :p], mean[:, p:].sum(axis=1)
+        return self.Cs_[C].mean(), ratios[ratio].mean()
+
+    def _use_legacy_layout(self, has_ratios: bool) -> None:
+        """One entry for each class, or for the second of two, and the ratios after the Cs."""
+
+        def laid_out(values: Any) -> Any:
+            return values.swapaxes(1, 2) if has_ratios else values[:, 0]
+
+        labels, scores, paths = self.classes_[-len(self.coef_) :], self.scores_, self.coefs_paths_
+        chosen_ratio = self.l1_ratio_ if has_ratios or not self.refit else None
+        vars(self).update(
+            scores_={label: laid_out(scores) for label in labels},
+            coefs_paths_={label: laid_out(paths[:, :, :, k]) for k, label in enumerate(labels)},
+            n_iter_=laid_out(self.n_iter_)[None],
+            C_=np.full(len(labels), self.C_),
+            l1_ratio_=np.full(len(labels), chosen_ratio),
+        )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The score named by `scoring`."""
+        if (scoring := self._scoring()) == "accuracy":
+            return super().score(X, y, sample_weight, offset=offset)
+        if offset is not None:
+            raise ValueError("only the accuracy can be scored with an offset; use predict_proba")
+        from sklearn.metrics import get_scorer
+
+        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if scoring == "deviance":
+            return 2 * get_scorer("neg_log_loss")(self, X, y, **options)
+        return get_scorer(scoring)(self, X, y, **options)
