@@ -4,6 +4,7 @@ Parameters are dataclass fields, so that each is declared once and `__init__` st
 explicit signature that scikit-learn reads. X goes to the fit untouched, and is checked there.
 """
 
+import sys
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -94,7 +95,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return Settings(**options | changes)
 
     def _solve(self, given: Given, alpha: Any, **changes: Any) -> Model:
-        alpha = check.number(alpha, "alpha", 0, np.finfo(float).max)
+        alpha = check.number(alpha, "alpha", 0, sys.float_info.max)
         path = solve_path(given, self._settings(alphas=alpha, spectrum=False, **changes))
         return Model(path._solutions, path._context)
 
@@ -115,7 +116,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if columns is not None and all(isinstance(name, str) for name in columns):
             self.feature_names_in_ = np.array(columns, object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
 
     def _shape_attributes(self, given: Given) -> None:
         self.intercept_ = self.intercept_[0]
@@ -130,7 +131,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _predict(self, X: Any, offset: Any, mean: bool) -> Floats:
         """From `coef_` and `intercept_` as they are now, since users may edit them."""
-        model, shape = self._model(), getattr(X, "shape", ())
+        model = self._model()
+        shape: tuple[Any, ...] = getattr(X, "shape", ())
         by_name = hasattr(X, "columns") and model._context.columns is not None
         if len(shape) == 2 and shape[1] != self.n_features_in_ and not by_name:
             raise ValueError(

@@ -1,5 +1,6 @@
 """`LogisticRegression` and `LogisticRegressionCV`, whose C is one over the summed penalty."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
@@ -22,11 +23,14 @@ from regfast._results import Model
 from regfast._settings import MOST_ALPHAS, Settings
 from regfast._types import Floats
 
+BELOW_ROUNDING = 1e-20  # a tolerance that leaves the solver to stop when it gains nothing more
+POLISHING_STEPS = 500
+LIGHTEST_CLASS = 1e-9  # of the heaviest: a class of weight 0 keeps its place in `classes_`
 
-@dataclass(repr=False, eq=False)
+
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
     penalty: str | None = "deprecated"
-    _: KW_ONLY
     class_weight: Any = None
     grouped: bool = False
     solver: str = "lbfgs"
@@ -73,13 +77,11 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
         by_class = compute_class_weight(
             self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
         )
-        if not (by_class > 0).all():
-            label = self.classes_.tolist()[np.argmin(by_class > 0)]
+        if not 0 <= by_class.min() <= by_class.max() < np.inf or not by_class.any():
             raise ValueError(
-                f"class_weight must be positive, but is not for class {label!r}; "
-                "to leave a class out, give its rows a sample_weight of 0"
+                f"class_weight must be finite, not negative and not all 0, not {self.class_weight}"
             )
-        return by_class
+        return np.maximum(by_class, LIGHTEST_CLASS * by_class.max())
 
     def _shape_attributes(self, given: Given) -> None:
         self.coef_, self.n_iter_ = np.atleast_2d(self.coef_), np.array([self.n_iter_])
@@ -91,7 +93,7 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The most probable class."""
         eta = self.decision_function(X, offset)
-        codes = (eta > 0).astype(int) if eta.ndim == 1 else eta.argmax(axis=1)
+        codes: Any = (eta > 0).astype(int) if eta.ndim == 1 else eta.argmax(axis=1)
         if check.is_lazy(codes):
             return codes.map_blocks(self.classes_.take, dtype=self.classes_.dtype)
         return self.classes_[codes]
@@ -131,7 +133,7 @@ def _penalty_of(C: Any, name: str) -> float:
     return 0.0 if np.inf == C else 1 / check.number(C, name, 0, np.inf, open_ends=True)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class LogisticRegression(_Logistic):
     """Logistic regression, multinomial for more than two classes. It minimises
 
@@ -142,6 +144,8 @@ class LogisticRegression(_Logistic):
     of `fit_path`. After `fit`, `model_` is the `Model`.
     """
 
+    penalty: str | None = "deprecated"
+    _: KW_ONLY
     C: float = 1.0
     l1_ratio: float | None = 0.0
     warm_start: bool = False
@@ -179,13 +183,13 @@ class LogisticRegressionCV(Tuned, _Logistic):
             raise ValueError('refit=False averages the folds, so it needs rule="min" and no relax')
         alphas = np.array([_penalty_of(C, "each of Cs") for C in self.Cs_])
         listed = None if isinstance(self.l1_ratios, str) else self.l1_ratios
-        ratios = np.atleast_1d(self._mix(0.0 if listed is None else listed))
+        ratios = np.atleast_1d(self._mix(listed))
 
         folds = self._folds(given, plan)
         plan = plan._replace(cv=folds, groups=None, scoring=self._scorer())
         self.cv_, model = self._search(given, plan, ratios, alphas=alphas)
-        if self.refit and not self.relax:  # exactly the LogisticRegression with this C
-            model = self._solve(given, model.alpha, l1_ratio=model.l1_ratio)
+        if self.refit and not self.relax and model.alpha:
+            model = self._polished(given, model)
         self._keep(given, [model])
         order = places(alphas, self.cv_.alphas)
         scores = -np.stack([curve.fold_losses[:, order] for curve in curves_by_ratio(self.cv_)], 1)
@@ -198,6 +202,17 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.l1_ratios_ = np.array([None]) if listed is None else ratios
         if self.use_legacy_attributes:
             self._use_legacy_layout(listed is not None)
+
+    def _polished(self, given: Given, model: Model) -> Model:
+        """The chosen model again, to the limit of rounding, which costs little beside the search.
+
+        Its last digits then do not depend on the route that the solver took along the path.
+        """
+        aim = {"tol": BELOW_ROUNDING, "max_iter": POLISHING_STEPS, "progress": False}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the search has given those that apply
+            polished = self._solve(given, model.alpha, l1_ratio=model.l1_ratio, **aim)
+        return polished if polished.gap <= model.gap else model
 
     def _folds(self, given: Given, plan: Plan) -> Sequence[Fold]:
         """Drawn once, for the search and for `coefs_paths_`. A splitter sees only X's length."""
@@ -269,7 +284,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
         labels, scores, paths = self.classes_[-len(self.coef_) :], self.scores_, self.coefs_paths_
         chosen_ratio = self.l1_ratio_ if has_ratios or not self.refit else None
-        vars(self).update(
+        self.__dict__.update(
             scores_={label: laid_out(scores) for label in labels},
             coefs_paths_={label: laid_out(paths[:, :, :, k]) for k, label in enumerate(labels)},
             n_iter_=laid_out(self.n_iter_)[None],

@@ -18,7 +18,7 @@ from regfast._results import Model
 from regfast._settings import Settings
 from regfast._types import Floats
 
-LARGEST_ROOT = SMALLEST_CAP / 96  # cells of the dense factor that sparse leave-one-out may build
+LARGEST_GRAM = SMALLEST_CAP / 24  # cells; see `Data.largest_gram` and `can_decompose`
 
 
 class _SumOfSquares(MultiOutputMixin, SquaredError):  # type: ignore[misc]
@@ -79,18 +79,19 @@ class RidgeCV(Tuned, _SumOfSquares):
     def _plan(self, given: Given, groups: Any) -> Plan:
         plan = super()._plan(given, groups)
         if self.cv is None:
-            closed = groups is None and self.bounds is None and _can_factor(given.X)
+            closed = groups is None and self._has_closed_form(given.X)
             return plan._replace(cv="loo") if closed else plan
         if self.scoring is None and not isinstance(self.cv, str):
             return plan._replace(scoring="r2")
         return plan
 
     def _tune(self, given: Given, plan: Plan) -> None:
-        by_row = isinstance(plan.cv, str) and plan.scoring is None
-        if self.store_cv_results and not by_row:
+        if self.store_cv_results and not (
+            isinstance(plan.cv, str) and self._has_closed_form(given.X)
+        ):
             raise ValueError(
-                "store_cv_results=True keeps the squared errors of leave-one-out, so it needs "
-                'cv="loo" and scoring=None; for other plans, read cv_.fold_losses'
+                "store_cv_results=True needs leave-one-out in closed form, so cv=None without "
+                "groups, bounds or a very large X; for other folds, read cv_.fold_losses"
             )
         targets = split_targets(given) if self.alpha_per_target else [given]
         if len(targets) > 1 and hasattr(plan.cv, "__next__"):
@@ -106,7 +107,7 @@ class RidgeCV(Tuned, _SumOfSquares):
         own_grid = isinstance(self.alphas, Integral)
         self.alphas_ = results[0].alphas if own_grid else np.atleast_1d(self.alphas).astype(float)
         if self.store_cv_results:
-            self.cv_results_ = self._left_out_errors(given, plan, results[0])
+            self.cv_results_ = self._left_out(given, plan)
 
     def _score_of(self, result: CrossValidation, model: Model, plan: Plan) -> Any:
         curve, index = result._curve, places(model.alpha, result.alphas)[0]
@@ -116,21 +117,31 @@ class RidgeCV(Tuned, _SumOfSquares):
         scale = curve.fold_weights.mean() if isinstance(plan.cv, str) else 1.0
         return -curve.mean_loss[index] * scale / np.size(model.intercept)
 
-    def _left_out_errors(self, given: Given, plan: Plan, result: CrossValidation) -> Floats:
-        """weight * error², rows x (targets x) alphas, with the alphas in the user's order."""
-        targets, shape = split_targets(given), shape_of(given.y, "y")
+    def _left_out(self, given: Given, plan: Plan) -> Floats:
+        """rows x (targets x) alphas: weight * error², or with a `scoring` the predictions."""
+        shape, seen = shape_of(given.y, "y"), {}
+
+        def record(model: Any, X: Any, y: Any) -> float:
+            """For each penalty, the left-out predictions are scored last."""
+            seen[model.alpha] = model.predict(X)
+            return 0.0
+
+        self._search(given, plan._replace(scoring=record), 0.0, alphas=self.alphas_)
         weights = check.as_weights(given.sample_weight, shape[0])
-        errors = np.zeros((shape[0], len(targets), len(self.alphas_)))
-        for k, target in enumerate(targets):
-            if len(targets) > 1:
-                result = self._search(target, plan, 0.0, alphas=self.alphas_)[0]
-            errors[weights > 0, k] = result.fold_losses[:, places(self.alphas_, result.alphas)]
-        errors *= weights[:, None, None]
-        return errors[:, 0] if len(shape) == 1 else errors
+        counted = weights > 0
+        results = np.full((*shape, len(self.alphas_)), np.nan)
+        predictions = np.stack([seen[alpha] for alpha in self.alphas_], axis=-1)
+        results[counted] = predictions.reshape(-1, *results.shape[1:])
+        if self.scoring is not None:
+            return results
+        errors = results.T - check.as_numbers(given.y, "y").T
+        return np.where(counted, weights * errors**2, 0).T
 
-
-def _can_factor(X: Any) -> bool:
-    """Whether leave-one-out has its closed form, and does not need a fit for every row."""
-    if sparse.issparse(X):
-        return min(X.shape) * X.shape[-1] <= LARGEST_ROOT
-    return not check.is_lazy(X)
+    def _has_closed_form(self, X: Any) -> bool:
+        """Without one, leave-one-out would need a fit for every row."""
+        if self.bounds is not None or check.is_lazy(X):
+            return False
+        n, p = (*shape_of(X, "X"), 1, 1)[:2]
+        if sparse.issparse(X):
+            return min(n, p) * p <= LARGEST_GRAM / 4
+        return min(n, p) ** 2 <= max(LARGEST_GRAM, n * p / 6)

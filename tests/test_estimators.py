@@ -1,0 +1,218 @@
+"""The estimators keep scikit-learn's conventions, and are shells over the two functions."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
+from sklearn.metrics import d2_tweedie_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import regfast
+from regfast import cv_path, fit_path
+
+NAMES = [name for name, module in regfast._LAZY.items() if "._estimators." in module]
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(90, 8)) * rng.uniform(0.5, 4, 8) + 1
+SIGNAL = (X - 1) / X.std(axis=0) @ [1, -0.8, 0.6, 0, 0, 0, 0, 0]
+Y = SIGNAL + rng.normal(size=90)
+COUNTS = rng.poisson(np.exp(SIGNAL / 2))
+SURVIVAL = np.column_stack([rng.exponential(np.exp(-SIGNAL)), rng.random(90) < 0.8])
+WEIGHTS, OFFSET = rng.uniform(0.5, 2, 90), rng.normal(size=90) / 3
+GROUPS = np.arange(90) % 6
+
+
+def response(name):
+    if "Logistic" in name:
+        return np.where(Y > 0, "yes", "no")
+    return SURVIVAL if "Cox" in name else np.column_stack([Y, COUNTS]) if "Multi" in name else Y
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data is tiny and degenerate
+@pytest.mark.parametrize("name", NAMES)
+def test_scikit_learn_checks(name):
+    """Efron's rule counts tied rows, so a Cox row of weight 2 is not two rows; see below."""
+    checks = list(estimator_checks_generator(getattr(regfast, name)()))
+    assert len(checks) > 40
+    for estimator, check in checks:
+        title = check.func.__name__
+        if "array_api" not in title and not ("Cox" in name and "weight_equivalence" in title):
+            check(estimator)
+
+
+def test_cox_weights_are_repeated_rows_under_breslows_rule():
+    counts = np.arange(90) % 3
+    model = regfast.CoxRegression(ties="breslow", tol=1e-12)
+    repeated = clone(model).fit(X.repeat(counts, axis=0), SURVIVAL.repeat(counts, axis=0))
+    assert_allclose(model.fit(X, SURVIVAL, counts).coef_, repeated.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_fit_survives_pickling_and_holds_no_rows(name):
+    model = getattr(regfast, name)().fit(X, response(name))
+    stored = pickle.dumps(model)
+    assert_array_equal(pickle.loads(stored).predict(X), model.predict(X))
+    assert X[0].tobytes() not in stored and X[:4, 0].tobytes() not in stored
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_offsets_reach_the_prediction(name):
+    y, estimator = response(name), getattr(regfast, name)()
+    model = clone(estimator).fit(X, y, offset=OFFSET)
+    linear = getattr(model, "decision_function", getattr(model, "linear_predictor", model.predict))
+    expected = (X @ model.coef_.T + model.intercept_).T + OFFSET
+    assert_allclose(linear(X, offset=OFFSET), expected.T.squeeze(), atol=1e-12)
+    with pytest.warns(UserWarning, match="fitted with an offset"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"penalty_factor": [0, 1, 2, np.inf, 1, 1, 1, 1]},
+        {"bounds": (-0.1, 0.2)},
+        {"feature_groups": [0, 1, 1, 0, 2, 2, 3, 3]},
+        {"adaptive": True},
+        {"fit_intercept": False},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+@pytest.mark.parametrize(
+    ("name", "family", "y"),
+    [
+        ("ElasticNet", "gaussian", Y),
+        ("GLMRegressor", "poisson", COUNTS),
+        ("CoxRegression", "cox", SURVIVAL),
+    ],
+    ids=["gaussian", "poisson", "cox"],
+)
+def test_options_mean_what_they_do_in_the_functions(name, family, y, options):
+    options = options | {"l1_ratio": 0.7}
+    rows = {"sample_weight": WEIGHTS, "offset": OFFSET}
+    own = options | ({"family": family} if family == "poisson" else {})
+    model = getattr(regfast, name)(0.05, **own).fit(X, y, **rows)
+    expected = fit_path(X, y, family=family, alphas=0.05, **options, **rows)[0]
+    assert_array_equal(model.coef_, expected.coef)
+    assert_allclose(model.predict(X, OFFSET), expected.predict(X, OFFSET))
+
+    tuned = getattr(regfast, name + "CV")(rule="1se", alphas=20, **own).fit(X, y, **rows)
+    result = cv_path(X, y, family=family, alphas=20, **options, **rows)
+    assert tuned.alpha_ == tuned.cv_.alpha_1se == result.alpha_1se
+    assert_array_equal(tuned.coef_, result.one_se.coef)
+
+
+def test_relaxed_and_capped_searches():
+    options = {"relax": True, "l1_ratio": [0.5, 1.0], "max_nonzero": 6, "cv": KFold(4)}
+    model, result = regfast.ElasticNetCV(**options).fit(X, Y), cv_path(X, Y, **options)
+    assert_array_equal(model.coef_, result.best.coef)
+    assert model.mse_path_.shape == (*model.alphas_.shape, 4)
+
+
+def test_standardising_is_a_scaler_in_a_pipeline():
+    for name in ("Lasso", "Ridge", "LogisticRegression"):
+        y, inside = response(name), getattr(regfast, name)(tol=1e-12)
+        outside = make_pipeline(StandardScaler(), clone(inside).set_params(standardize=False))
+        scaled = outside.fit(X, y)[-1].coef_
+        assert_allclose(inside.fit(X, y).coef_ * X.std(axis=0), scaled, atol=1e-6)
+
+
+def test_default_folds_fit_the_data():
+    def n_folds(model, rows, **keywords):
+        return len(model.fit(X[:rows], Y[:rows], **keywords).cv_.fold_losses)
+
+    lasso, ridge = regfast.LassoCV(alphas=[0.5]), regfast.RidgeCV([1.0])
+    assert n_folds(lasso, 90) == 10
+    assert n_folds(lasso, 7) == n_folds(lasso, 90, sample_weight=np.arange(90) < 7) == 7
+    assert n_folds(lasso, 90, groups=GROUPS) == n_folds(ridge, 90, groups=GROUPS) == 6
+    assert n_folds(ridge, 90) == 90
+    assert n_folds(ridge.set_params(bounds=(0, None)), 90) == 10
+
+
+def test_meta_estimators():
+    search = GridSearchCV(regfast.Lasso(), {"alpha": [0.1, 10]}).fit(X, Y)
+    assert search.best_params_ == {"alpha": 0.1}
+    for model in (regfast.Lasso(0.3), regfast.LassoCV(rule="1se")):
+        assert SelectFromModel(model).fit(X, Y).get_support(indices=True).tolist() == [0, 1, 2]
+    search = GridSearchCV(regfast.CoxRegression(), {"alpha": [0.05, 10]}).fit(X, SURVIVAL)
+    assert search.best_params_ == {"alpha": 0.05} and search.best_score_ > 0.7
+
+
+def test_metadata_routing():
+    metadata = {"sample_weight": WEIGHTS, "offset": OFFSET, "groups": GROUPS}
+    model = regfast.LassoCV(cv=GroupKFold(3))
+    expected = clone(model).fit(X, Y, **metadata)
+    with config_context(enable_metadata_routing=True):
+        model.set_fit_request(sample_weight=True, offset=True).set_predict_request(offset=True)
+        pipeline = make_pipeline(FunctionTransformer(), model).fit(X, Y, **metadata)
+        assert_array_equal(pipeline.predict(X, offset=OFFSET), expected.predict(X, OFFSET))
+        model.set_score_request(sample_weight=True, offset=True)
+        scores = cross_validate(model, X, Y, cv=GroupKFold(2), params=metadata)["test_score"]
+    assert scores.min() > 0.3
+
+
+def test_predictions_follow_edited_coefficients():
+    model = regfast.Lasso(0.3).fit(X, Y)
+    model.coef_[7], model.intercept_ = 2.0, 5.0
+    assert_allclose(model.predict(X), X @ model.coef_ + 5)
+
+
+@pytest.mark.parametrize("power", [0, 1, 1.5, 2])
+def test_glm_score_is_the_explained_deviance(power):
+    family, y = regfast.Tweedie(power) if power else "gaussian", COUNTS + 0.5
+    model = regfast.GLMRegressor(family=family).fit(X, y)
+    expected = d2_tweedie_score(y, model.predict(X), sample_weight=WEIGHTS, power=power)
+    assert model.score(X, y, WEIGHTS) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("y", [1 / (1 + np.exp(-Y)), Y > 0, np.where(Y > 0, "b", "a")])
+def test_binomial_glm(y):
+    model = regfast.GLMRegressor(family="binomial").fit(X, y)
+    assert model.score(X, y) == pytest.approx(model.model_.deviance_ratio)
+
+
+def test_cox_scores_and_survival():
+    model = regfast.CoxRegression().fit(X, SURVIVAL)
+    (time, event), risk = SURVIVAL.T, X @ model.coef_
+    comparable = (time[:, None] < time) & (event[:, None] > 0)
+    assert model.score(X, SURVIVAL) == pytest.approx((risk[:, None] > risk)[comparable].mean())
+    jumps = event / ((time >= time[:, None]) @ np.exp(risk))
+    expected = np.exp(-np.outer(np.exp(risk), [jumps[time <= t].sum() for t in (0.5, 2)]))
+    assert_allclose(model.predict_survival(X, [0.5, 2]), expected)
+
+
+@pytest.mark.parametrize("labels", [(False, True), (-3, 7), (0.25, 0.75), ("no", "yes")])
+def test_any_two_labels(labels):
+    reference = regfast.LogisticRegression().fit(X, (Y > 0) * 1)
+    model = regfast.LogisticRegression().fit(X, np.array(labels)[(Y > 0) * 1])
+    assert_array_equal(model.predict(X), np.array(labels)[reference.predict(X)])
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (regfast.Lasso(-1), Y, "alpha must be a number"),
+        (regfast.Lasso(positive=True, bounds=(0, 1)), Y, "positive=True or bounds"),
+        (regfast.LassoCV(rule="best"), Y, "rule must be"),
+        (regfast.LassoCV(), SURVIVAL, "use MultiTaskLassoCV"),
+        (regfast.MultiTaskLasso(), Y, "use Lasso"),
+        (regfast.Ridge([1, 2]), Y, "alpha has 2 values but y has 1"),
+        (regfast.RidgeCV(cv=3, store_cv_results=True), Y, "needs leave-one-out"),
+        (regfast.LogisticRegression(C=0), Y > 0, "C must be"),
+        (regfast.LogisticRegression("l3"), Y > 0, "penalty must be"),
+        (regfast.LogisticRegression(class_weight={0: -1}), Y > 0, "class_weight must be"),
+        (regfast.LogisticRegression(), Y, "y is continuous"),
+        (regfast.LogisticRegressionCV(Cs=[1, -1]), Y > 0, "each of Cs"),
+        (regfast.GLMRegressor(family="cox"), SURVIVAL, "use CoxRegression"),
+        (regfast.CoxRegression(), SURVIVAL[:, 1], "time, then event"),
+    ],
+)
+def test_errors_name_the_fix(model, y, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(X, y)
