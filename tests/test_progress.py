@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -107,14 +108,33 @@ def test_unusual_streams_get_no_bar(monkeypatch, impatient):
 
 def test_the_bar_waits_two_seconds_and_keeps_the_count(monkeypatch):
     monkeypatch.setattr(sys, "stderr", Terminal())
-    monkeypatch.setattr(_progress, "monotonic", iter([100, 100, 101.9, 102.1]).__next__)
+    now = 100
+    monkeypatch.setattr(_progress, "monotonic", lambda: now)
     progress = Progress("auto", 10)
-    progress.advance(3)
+    progress.advance(1)
+    assert progress.clock is None
+    now = 101.9
+    progress.advance(2)
     assert not sys.stderr.getvalue()
+    now = 102.1
     progress.advance(4)
-    assert "7/10" in sys.stderr.getvalue()
+    assert "7/10" in str(progress.bar)
     progress.close()
     assert not sys.stderr.getvalue().rstrip("\r").split("\r")[-1].strip()
+
+
+def test_the_bar_appears_during_work_that_reports_nothing(monkeypatch):
+    written, now = threading.Event(), 0
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    monkeypatch.setattr(sys.stderr, "write", lambda text: written.set())
+    monkeypatch.setattr(_progress, "monotonic", lambda: now)
+    progress = Progress("auto", 10)
+    now = 0.1
+    progress.advance(0)
+    now = 3
+    assert written.wait(30)
+    progress.close()
+    assert not progress.clock.is_alive()
 
 
 def test_threads_count_together_and_extra_work_is_not_called_complete(monkeypatch):
