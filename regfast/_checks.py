@@ -1,5 +1,6 @@
 """The one input check: turns what users pass into arrays that the core can trust."""
 
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,9 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from regfast._types import Floats, Matrix
+from regfast._warnings import warn
 
 LARGEST_SIDE = 2**31 - 1024
-IMPUTE = "Remove those rows, or fill them in with sklearn.impute.SimpleImputer."
+
+
+def _how_to_fill(name: str) -> str:
+    if name == "X":
+        return "Remove those rows, or fill them in with preprocess=sklearn.impute.SimpleImputer()."
+    return "Remove those rows, or fill them in."
 
 
 def place(index: tuple[int, ...], first: str = "row") -> str:
@@ -25,11 +32,16 @@ def is_lazy(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
+def is_frame(X: Any) -> bool:
+    """Whether X has named columns, as the frames of pandas, polars and PyArrow do."""
+    return not isinstance(X, np.ndarray) and hasattr(type(X), "columns")
+
+
 def as_array(values: Any, name: str) -> Any:
     """Any dense array, with masked cells refused."""
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         where = place(first_true(np.ma.getmaskarray(values)))
-        raise ValueError(f"{name} has masked cells, the first at {where}. {IMPUTE}")
+        raise ValueError(f"{name} has masked cells, the first at {where}. {_how_to_fill(name)}")
     if sparse.issparse(values):
         raise TypeError(f"{name} must be dense; call .toarray() on it")
     try:
@@ -75,15 +87,25 @@ def as_matrix(X: Any) -> Matrix:
             f"X must have 2 dimensions, rows and columns, but has shape {X.shape}. Reshape your "
             "data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
-    if 0 in X.shape:
-        what = "feature(s)" if X.shape[0] else "sample(s)"
+    require_shape(X.shape)
+    return _as_sparse(X) if sparse.issparse(X) else X
+
+
+def require_shape(shape: tuple[int, int]) -> None:
+    if 0 in shape:
+        what = "feature(s)" if shape[0] else "sample(s)"
         raise ValueError(
-            f"X has no {'columns' if X.shape[0] else 'rows'}: 0 {what} (shape={X.shape}) "
+            f"X has no {'columns' if shape[0] else 'rows'}: 0 {what} (shape={shape}) "
             "while a minimum of 1 is required."
         )
-    if max(X.shape) > LARGEST_SIDE:
-        raise ValueError(f"X has shape {X.shape}; the limit is {LARGEST_SIDE:,} rows or columns")
-    return _as_sparse(X) if sparse.issparse(X) else X
+    if max(shape) > LARGEST_SIDE:
+        raise ValueError(f"X has shape {shape}; the limit is {LARGEST_SIDE:,} rows or columns")
+
+
+def with_width(X: Matrix, n_columns: int) -> Matrix:
+    if X.shape[1] != n_columns:
+        raise ValueError(f"X has {X.shape[1]} columns but the model was fitted on {n_columns}")
+    return X
 
 
 def _as_sparse(X: Any) -> Matrix:
@@ -131,7 +153,7 @@ def require_finite(values: Matrix, name: str, first_row: int = 0) -> None:
         index = first_true(~finite)  # type: ignore[assignment]
     what = "NaN" if np.isnan(value) else "infinity"
     where = place((index[0] + first_row, *index[1:]))
-    raise ValueError(f"{name} contains {what}, first at {where}. {IMPUTE}")
+    raise ValueError(f"{name} contains {what}, first at {where}. {_how_to_fill(name)}")
 
 
 def require_rows(values: Any, name: str, n_rows: int) -> None:
@@ -150,6 +172,36 @@ def as_columns(values: Any, name: str, n_rows: int) -> Floats:
     return np.ascontiguousarray(array.reshape(n_rows, -1).T)
 
 
+def _is_missing(cell: Any) -> bool:
+    """None, NaN, NaT or pandas' NA, which is neither equal nor unequal to itself."""
+    return cell is None or not isinstance(same := cell == cell, bool | np.bool_) or not same
+
+
+def require_complete_y(y: Any) -> None:
+    """Counts the rows in which y is missing."""
+    cells = as_array(y, "y")
+    if cells.dtype.kind not in "fO" or not cells.ndim or not cells.size:
+        return
+    missing = np.vectorize(_is_missing)(cells) if cells.dtype == object else np.isnan(cells)
+    if count := np.count_nonzero(missing.reshape(len(cells), -1).any(axis=1)):
+        raise ValueError(
+            f"y contains NaN or missing values in {count} of {len(cells)} rows, first at "
+            f"{place(first_true(missing))}. Remove those rows from both X and y."
+        ) from None
+
+
+def warn_if_misaligned(X: Any, values: Any, name: str) -> None:
+    """pandas pairs rows by their index, so its users may expect that here."""
+    ours, theirs = (getattr(each, "index", ()) for each in (X, values))
+    if not (hasattr(ours, "equals") and hasattr(theirs, "equals")):
+        return
+    if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+        warn(
+            f"the index of {name} is in another order than that of X, but rows are paired by "
+            f"position. To pair them by index, pass {name}.loc[X.index]."
+        )
+
+
 def as_labels(values: Any, name: str, n_rows: int) -> Any:
     """One label of any type for each row, none of them missing."""
     labels = as_array(values, name)
@@ -161,11 +213,7 @@ def as_labels(values: Any, name: str, n_rows: int) -> Any:
         kinds = set(map(type, labels))
         if not all(issubclass(kind, str) for kind in kinds):
             for row, label in enumerate(labels):
-                if (
-                    label is None
-                    or not isinstance(same := label == label, bool | np.bool_)
-                    or not same
-                ):
+                if _is_missing(label):
                     raise ValueError(f"{name} is missing at row {row}; remove those rows")
         if all(issubclass(kind, Real | np.bool_) for kind in kinds):
             labels = np.array(labels.tolist())
@@ -192,6 +240,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def per_column(values: Any, name: str, n_columns: int) -> Floats:
     """One number for each column, where one number stands for all. Infinity is allowed."""
+    refuse_names(values, name)
     array = as_numbers(values, name)
     if array.shape not in ((), (n_columns,)):
         raise ValueError(
@@ -202,6 +251,29 @@ def per_column(values: Any, name: str, n_columns: int) -> Floats:
     if np.isnan(array).any():
         raise ValueError(f"{name} is NaN at column {np.isnan(array).argmax()}; give a number")
     return array
+
+
+def refuse_names(values: Any, name: str) -> None:
+    if isinstance(values, Mapping):
+        raise ValueError(f"{name} can be given by name only if X is a data frame in memory")
+
+
+def as_pair(values: Any, name: str) -> Any:
+    refuse_names(values, name)
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != 2:
+        raise ValueError(f"{name} must be a pair, (lower, upper)")
+    return values
+
+
+def require_flat_groups(labels: Any) -> None:
+    refuse_names(labels, "feature_groups")
+    if isinstance(labels, str) or not hasattr(labels, "__len__"):
+        raise ValueError(f"feature_groups={labels!r} needs a data frame; give a label per column")
+    if not isinstance(labels, np.ndarray) and any(np.ndim(label) for label in labels):
+        raise ValueError(
+            "feature_groups must give one label for each column, not lists of columns; "
+            "overlapping groups are not supported"
+        )
 
 
 def number(value: Any, name: str, low: float, high: float, *, open_ends: bool = False) -> float:

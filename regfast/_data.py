@@ -1,9 +1,9 @@
 """The checked inputs of a fit."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from _regfast.design.matrix import DenseMatrix
@@ -13,7 +13,12 @@ from scipy import sparse
 from regfast import _checks as check
 from regfast._families import Family, as_family
 from regfast._settings import Settings
-from regfast._types import Floats, Matrix
+from regfast._types import Floats, Ints, Matrix
+
+if TYPE_CHECKING:
+    from regfast._tables.encoding import Encoder
+    from regfast._tables.source import Source
+    from regfast._tables.transformer import Transformed
 
 SMALLEST_CAP = 1 << 30  # bytes that Gram matrices and factors may always take
 
@@ -39,23 +44,60 @@ class Data:
     offset: Floats | None
     family: Family
     classes: Any
+    source: "Source | None" = None  # the user's own X, if that was a frame or was preprocessed
+    encoder: "Encoder | Transformed | None" = None  # what made this X from it
 
     @classmethod
     def check(cls, given: Given) -> "Data":
-        X, y, sample_weight, offset = given.X, given.y, given.sample_weight, given.offset
-        family = as_family(given.family)
-        X = check.as_matrix(X)
+        """For an X of numbers. `prepare` also takes data frames."""
+        X = check.as_matrix(given.X)
         if sparse.issparse(X):
             X = check.by_columns(X)
-        if y is None:
-            raise ValueError("a fit requires y to be passed, but the target y is None")
-        weights = check.as_weights(sample_weight, X.shape[0])
-        if sample_weight is not None and not weights.all():
+        data = cls._around(X, given, X.shape[0])
+        if given.sample_weight is not None and not data.weights.all():
             check.require_finite(X, "X")  # the pass that would notice may skip those rows
-        y, classes = family.encode(y, weights)
-        return cls(
-            X, y, weights, as_offset(offset, X.shape[0], family.n_outputs(y)), family, classes
-        )
+        return data
+
+    @classmethod
+    def _around(cls, X: Matrix, given: Given, n_rows: int) -> "Data":
+        """Checks all but X."""
+        family = as_family(given.family)
+        if given.y is None:
+            raise ValueError("a fit requires y to be passed, but the target y is None")
+        weights = check.as_weights(given.sample_weight, n_rows)
+        try:
+            y, classes = family.encode(given.y, weights)
+        except (ValueError, TypeError):
+            check.require_complete_y(given.y)
+            raise
+        offset = as_offset(given.offset, n_rows, family.n_outputs(y))
+        return cls(X, y, weights, offset, family, classes)
+
+    @property
+    def given_X(self) -> Any:
+        """X as splitters and scorers should see it."""
+        return self.X if self.source is None else self.source.X
+
+    @property
+    def given_y(self) -> Any:
+        return self.family.decode(self.y, self.classes)
+
+    def relearns(self, settings: Settings) -> bool:
+        """Whether a fit on some of the rows needs an encoding of its own."""
+        return self.source is not None and self.source.depends_on_rows(settings)
+
+    def relearnt(
+        self, weights: Floats, held_out: Ints, settings: Settings
+    ) -> tuple["Data", Settings]:
+        """As `reweighted`, but with an encoding learnt from the rows of positive weight alone.
+
+        The features may differ from these. They are valid for those rows and for `held_out`.
+        """
+        if self.source is None or not self.relearns(settings):
+            return self.reweighted(weights), settings
+        encoder, X = self.source.learn(self.given_y, weights, held_out)
+        data = replace(self, X=X, weights=weights, encoder=encoder)
+        return data, self.source.options.applied(settings, encoder)
 
     def reweighted(self, weights: Floats) -> "Data":
         """The same rows with other weights, sharing X and its 8-bit copy."""
@@ -102,7 +144,17 @@ class Data:
 
 def prepare(given: Given, settings: Settings) -> tuple[Data, Settings]:
     """The checked data as numbers, and the settings with options by name laid out by feature."""
-    return Data.check(given), settings
+    if not (check.is_frame(given.X) or settings.has_transformer):
+        return Data.check(given), settings
+    from regfast._tables.source import source_of
+
+    source = source_of(given.X, settings)
+    data = Data._around(None, given, source.n_rows)
+    for name in ("y", "sample_weight", "offset"):
+        check.warn_if_misaligned(given.X, getattr(given, name), name)
+    encoder, X = source.learn_whole(data.given_y, data.weights, settings)
+    data = replace(data, X=X, source=source, encoder=encoder)
+    return data, source.options.applied(settings, encoder)
 
 
 def as_offset(offset: Any, n_rows: int, n_outputs: int) -> Floats | None:

@@ -48,7 +48,7 @@ def fit_path(
 
     Parameters
     ----------
-    X : array or sparse matrix, rows x features
+    X : array, sparse matrix or data frame, rows x columns
     y : array, one value for each row
         Several columns make a Gaussian fit multi-response. For "cox" they are time and event.
     family : str or family object
@@ -67,16 +67,20 @@ def fit_path(
     fit_intercept : bool
         If False, b0 is 0 and s_j is the column's root mean square.
     sample_weight, offset : array, one value for each row, optional
-    penalty_factor : array, one value for each feature, optional
+    penalty_factor : array, one value for each feature, or dict by name, optional
         The f_j, used as given: 0 leaves a feature unpenalised and inf excludes it.
-    bounds : (lower, upper), optional
+    bounds : (lower, upper), or a dict of such pairs by name, optional
         Limits on the coefficients: each a number, or one number for each feature.
-    feature_groups : array, one label for each feature, optional
+    feature_groups : array, one label for each feature, dict by name or "columns", optional
         Features with the same label enter together: their L1 term is sqrt(size) * ||s b||.
+        "columns" groups the features that come from each column of a data frame.
     adaptive : bool
         Divide each penalty factor by the feature's relative size in a first ridge fit.
     max_nonzero : int, optional
         The path ends before the first model that uses more features.
+    preprocess : "auto", None or a scikit-learn transformer
+        "auto" gives each level of a frame's text columns a feature, fills gaps with the median
+        and flags them, and turns dates into days. None refuses all those. A transformer is cloned.
     tol : float
         The largest duality gap, as a share of the objective of the model with no features.
     max_iter : int

@@ -34,6 +34,8 @@ class Settings:
     n_jobs: int | None = None
     progress: Any = "auto"
 
+    names: tuple[str, ...] | None = None  # of the features, for messages
+
     # For the estimators.
     summed: bool = False  # the loss is a weighted sum over rows, not a mean
     spectrum: bool = True  # ridge reports degrees of freedom, which a lone fit can do without
@@ -50,6 +52,11 @@ class Settings:
         self.standardize = check.flag(self.standardize, "standardize")
         self.fit_intercept = check.flag(self.fit_intercept, "fit_intercept")
         self.adaptive = check.flag(self.adaptive, "adaptive")
+        if self.has_transformer and not hasattr(self.preprocess, "fit_transform"):
+            raise ValueError(
+                'preprocess must be "auto", None or a scikit-learn transformer, '
+                f"not {self.preprocess!r:.60}"
+            )
         if self.progress not in ("auto", True, False):
             raise ValueError(f'progress must be "auto", True or False, not {self.progress!r}')
         if self.max_nonzero is not None:
@@ -63,6 +70,13 @@ class Settings:
     def n_alphas(self) -> int:
         return self.alphas if isinstance(self.alphas, int) else len(self.alphas)
 
+    @property
+    def has_transformer(self) -> bool:
+        return self.preprocess is not None and self.preprocess != "auto"
+
+    def _place(self, j: Any) -> str:
+        return f"column {j}" if self.names is None else repr(self.names[j])
+
     def centres(self, family: Family) -> bool:
         """A family without an intercept ignores shifts, so its columns are centred too."""
         return self.fit_intercept or not family.has_intercept
@@ -73,7 +87,7 @@ class Settings:
         factors = check.per_column(self.penalty_factor, "penalty_factor", n_columns)
         if factors.min() < 0:
             raise ValueError(
-                f"penalty_factor is negative at column {(factors < 0).argmax()}; "
+                f"penalty_factor is negative at {self._place((factors < 0).argmax())}; "
                 "use 0 to leave a column unpenalised"
             )
         if (groups := self.groups(n_columns)) is not None:
@@ -81,8 +95,8 @@ class Settings:
             np.minimum.at(least, groups, factors)
             if (odd := (factors != least[groups]) & (factors < np.inf)).any():
                 raise ValueError(
-                    f"penalty_factor at column {odd.argmax()} differs from the rest of its group; "
-                    "give the columns of one group the same factor"
+                    f"penalty_factor at {self._place(odd.argmax())} differs from the rest of "
+                    "its group; give the columns of one group the same factor"
                 )
         return factors
 
@@ -91,15 +105,7 @@ class Settings:
         if self.feature_groups is None:
             return None
         labels = self.feature_groups
-        if isinstance(labels, str) or not hasattr(labels, "__len__"):
-            raise ValueError(
-                f"feature_groups={labels!r} needs a data frame; give a label per column"
-            )
-        if not isinstance(labels, np.ndarray) and any(np.ndim(label) for label in labels):
-            raise ValueError(
-                "feature_groups must give one label for each column, not lists of columns; "
-                "overlapping groups are not supported"
-            )
+        check.require_flat_groups(labels)
         if np.shape(labels) != (n_columns,):
             raise ValueError(
                 f"feature_groups has shape {np.shape(labels)} but X has {n_columns} columns; "
@@ -113,16 +119,16 @@ class Settings:
         """The lower and upper bounds, unless they are all infinite."""
         if self.bounds is None:
             return None
-        if not hasattr(self.bounds, "__len__") or len(self.bounds) != 2:
-            raise ValueError("bounds must be a pair, (lower, upper)")
+        sides = check.as_pair(self.bounds, "bounds")
         lower, upper = (
             check.per_column(end if side is None else side, "bounds", n_columns)
-            for side, end in zip(self.bounds, (-np.inf, np.inf), strict=True)
+            for side, end in zip(sides, (-np.inf, np.inf), strict=True)
         )
         if (empty := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
             j = empty.argmax()
             raise ValueError(
-                f"bounds allow no value at column {j}: lower is {lower[j]:g}, upper {upper[j]:g}"
+                f"bounds allow no value at {self._place(j)}: "
+                f"lower is {lower[j]:g}, upper {upper[j]:g}"
             )
         return (lower, upper) if np.isfinite([lower, upper]).any() else None
 

@@ -12,7 +12,7 @@ from regfast._cv.result import CrossValidation
 from regfast._cv.scoring import as_measure
 from regfast._cv.search import search
 from regfast._cv.validator import DataValidator, Validator
-from regfast._data import Data, Given
+from regfast._data import Given, prepare
 from regfast._engine.ridge import can_decompose
 from regfast._engine.samples import whole_sample
 from regfast._families import Gaussian
@@ -50,7 +50,7 @@ def cv_path(
     n_jobs: int | None = None,
     progress: Any = "auto",
 ) -> CrossValidation:
-    """Cross-validates a path. Each fold learns its means and scales from its own training rows.
+    """Cross-validates a path. A fold learns its encoding, means and scales from its training rows.
 
     The keywords not listed here are those of `fit_path`.
 
@@ -58,7 +58,8 @@ def cv_path(
     ----------
     cv : int, splitter, list of (train, test) row numbers, or "loo"
         A number of folds is shuffled, stratified for classes and events, and keeps `groups`
-        together. For ridge, "loo" has a closed form in which the columns keep their scales.
+        together. For ridge, "loo" has a closed form in which the columns keep their scales,
+        unless there are gaps to fill or a transformer to fit.
     groups : array, one label for each row, optional
     scoring : str or callable, optional
         By default the mean deviance, which is the mean squared error for the Gaussian family.
@@ -108,13 +109,15 @@ def cross_validate(given: Given, choices: list[Settings], plan: Plan) -> CrossVa
         from regfast._large.lazy import lazy_cross_validate
 
         return lazy_cross_validate(given, choices, plan)
-    data, settings, relax = Data.check(given), choices[0], check.flag(plan.relax, "relax")
+    relax = check.flag(plan.relax, "relax")
+    data, settings = prepare(given, choices[0])
+    choices = [replace(settings, l1_ratio=each.l1_ratio) for each in choices]
     folds = make_folds(plan.cv, data, plan.groups, plan.random_state)
     measure = as_measure(plan.scoring, data)
     with team_for(settings, data.cells, len(choices) * (len(folds) + 1)) as team:
         validator: Validator
         plain_ridge = all(each.l1_ratio == 0 for each in choices) and not (
-            relax or settings.adaptive
+            relax or settings.adaptive or data.relearns(settings)
         )
         if isinstance(folds, LeaveOneOut) and plain_ridge and isinstance(data.family, Gaussian):
             sample = whole_sample(data, settings, team)

@@ -55,6 +55,7 @@ class LeaveOneOut(Sequence[Fold]):
 def make_folds(cv: Any, data: Data, groups: Any, random_state: Any) -> Sequence[Fold]:
     n = len(data.weights)
     if groups is not None:
+        check.warn_if_misaligned(data.given_X, groups, "groups")
         groups = check.as_labels(groups, "groups", n)
     if isinstance(cv, str) and cv == "loo":
         if groups is not None:
@@ -65,7 +66,7 @@ def make_folds(cv: Any, data: Data, groups: Any, random_state: Any) -> Sequence[
     if isinstance(cv, Integral):
         pairs = _shuffled(check.count(cv, "cv", 2), data, groups, random_state)
     elif hasattr(cv, "split") and not isinstance(cv, str):
-        pairs = cv.split(data.X, data.family.decode(data.y, data.classes), groups)
+        pairs = cv.split(data.given_X, data.given_y, groups)
     elif hasattr(cv, "__iter__") and not isinstance(cv, str):
         pairs = cv
     else:

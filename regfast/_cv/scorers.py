@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import _safe_indexing
 
 from regfast._data import Data
 from regfast._results import Model
@@ -69,7 +70,8 @@ def scorer_loss(scoring: Any, data: Data) -> Callable[["Trial"], Floats]:
 
     def loss(trial: "Trial") -> Floats:
         data, models = trial.data, iter(trial.path)
-        X = (data.by_rows if data.is_sparse else data.X)[trial.rows]
+        by_rows = data.by_rows if data.is_sparse and data.source is None else data.given_X
+        X = _safe_indexing(by_rows, trial.rows)
         y = data.family.decode(trial.y, data.classes)
         weighted = takes_weights and np.ptp(trial.weights)
         options = {"sample_weight": trial.weights} if weighted else {}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from _regfast.base.team import Team
@@ -39,6 +40,7 @@ class Losses:
     """`test` is blends x folds x alphas, and `train` is blends x alphas.
 
     `paths` has each fold's solutions for each blend, unless there are too many folds to keep.
+    A fold with an encoding of its own numbers its features by that: see `DataValidator.encoded`.
     """
 
     test: Floats
@@ -103,6 +105,13 @@ def without_each(parts: list[CrossProducts]) -> list[CrossProducts]:
     return [after[0], *map(add, before[:-1], after[1:]), before[-1]]
 
 
+class _Task(NamedTuple):
+    k: int
+    data: Data
+    settings: Settings
+    sample: Sample | None
+
+
 class DataValidator(Validator):
     """For data in memory. Tall data that the folds partition is read just once."""
 
@@ -112,7 +121,8 @@ class DataValidator(Validator):
         self.data, self.folds, self.measure, self.team = data, folds, measure, team
         self.measure_name = measure.name
         self.parts: list[CrossProducts] = []
-        self.by_moments = suits_moments(data, settings, team)
+        self.settings, self.relearns = settings, data.relearns(settings)
+        self.by_moments = not self.relearns and suits_moments(data, settings, team)
         size = 8 * data.X.shape[1] ** 2 * len(folds) * (team.size + 3)
         if self.by_moments and len(folds) > 1 and size <= max(SMALLEST_ROOM, data.n_bytes):
             labels = partition(folds, data.weights)
@@ -138,15 +148,32 @@ class DataValidator(Validator):
         context, numbers = self.context(settings), range(len(self.folds))
         batch = max(2 * self.team.size, SURVEY_CELLS // max(self.data.X.shape))
         results = []
+        if self.relearns:  # each fold then holds a matrix of its own
+            batch = 2 * self.team.size
         for first in numbers[::batch]:
             chosen = numbers[first : first + batch]
             samples: Sequence[Sample | None] = [None] * len(chosen)
-            if not self.by_moments:
+            if not (self.by_moments or self.relearns):
                 weightings = [weights_on(self.folds[k].train, self.data.weights) for k in chosen]
                 samples = row_samples(self.data, weightings, settings, self.team)
-            tasks = list(zip(chosen, samples, strict=True))
-            results += share_out(partial(self._run, settings, context), tasks, self.team)
+            # Encoded here, so that the user's transformer runs on the user's thread.
+            tasks = [
+                _Task(k, *self.encoded(k, settings), sample)
+                for k, sample in zip(chosen, samples, strict=True)
+            ]
+            results += share_out(partial(self._run, context), tasks, self.team)
         return collect(results)
+
+    def encoded(self, k: int, settings: Settings) -> tuple[Data, Settings]:
+        """The data in fold k's own features, with its full weights, and settings to match."""
+        if not self.relearns:
+            return self.data, settings
+        train, test = self.folds[k]
+        weights = self.data.weights
+        data, settings = self.data.relearnt(
+            weights_on(train, weights), test[weights[test] > 0], settings
+        )
+        return replace(data, weights=weights), settings
 
     def held_out(self, k: int, path: Solutions, index: int) -> tuple[Ints, Floats]:
         """Fold k's test rows of positive weight, and their linear predictors (outputs x rows).
@@ -154,29 +181,30 @@ class DataValidator(Validator):
         `path` is that fold's own, from `Losses.paths`, and `index` picks one of its penalties.
         """
         rows = np.flatnonzero(weights_on(self.folds[k].test, self.data.weights))
-        return rows, linear_predictors(self.data, path.take(slice(index, index + 1)), rows)[0]
-
-    def training_data(self, k: int) -> Data:
-        return self.data.reweighted(weights_on(self.folds[k].train, self.data.weights))
+        data, _ = self.encoded(k, self.settings)
+        return rows, linear_predictors(data, path.take(slice(index, index + 1)), rows)[0]
 
     def _run(
-        self, settings: Settings, context: Context, task: tuple[int, Sample | None], team: Team
+        self, context: Context, task: _Task, team: Team
     ) -> tuple[Floats, Floats, float, list[Solutions]]:
-        k, sample = task
-        if self.parts:
-            rows = partial(self.training_data, k)
-            sample = MomentSample(self.rests[k], self.data.n_outputs, settings, rows)
-        elif sample is None:
-            sample = whole_sample(self.training_data(k), settings, team)
-        paths = self.solve_fold(sample, settings, team)
+        k, data, settings, sample = task
         fold = self.folds[k]
-        weight = float(self.data.weights[fold.test].sum())
+
+        def training_data() -> Data:
+            return data.reweighted(weights_on(fold.train, data.weights))
+
+        if self.relearns:
+            context = Context.of(data, settings)
+        if self.parts:
+            sample = MomentSample(self.rests[k], data.n_outputs, settings, training_data)
+        elif sample is None:
+            sample = whole_sample(training_data(), settings, team)
+        paths = self.solve_fold(sample, settings, team)
+        weight = float(data.weights[fold.test].sum())
         tests, trains = [], []
         for gamma, path in zip(self.gammas, paths, strict=True):
-            train = Trial(
-                self.data, Path(path, context), partial(weights_on, fold.train, self.data.weights)
-            )
-            test = replace(train, all_weights=partial(weights_on, fold.test, self.data.weights))
+            train = Trial(data, Path(path, context), partial(weights_on, fold.train, data.weights))
+            test = replace(train, all_weights=partial(weights_on, fold.test, data.weights))
             if gamma == 1:
                 train.deviance = path.deviances
             if self.parts:
@@ -185,11 +213,11 @@ class DataValidator(Validator):
             trains.append(self.measure.loss(train))
             if not weight:
                 tests.append(np.full(len(path.alphas), np.nan))
-            elif self.measure.is_deviance and not self.data.family.by_rows:
+            elif self.measure.is_deviance and not data.family.by_rows:
                 # What the held-out rows add to the deviance is stable even with few events.
                 both = np.concatenate(fold)
                 total = self.measure.loss(
-                    replace(test, all_weights=partial(weights_on, both, self.data.weights))
+                    replace(test, all_weights=partial(weights_on, both, data.weights))
                 )
                 tests.append(total + (total - trains[-1]) * sample.weight / weight)
             else:

@@ -1,0 +1,1 @@
+"""Data frames, and `preprocess=`. Nothing here is imported for a plain array."""
