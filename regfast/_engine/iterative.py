@@ -6,7 +6,7 @@ from _regfast.path.driver import PathSolver
 
 from regfast._engine.penalties import CorePenalty
 from regfast._engine.samples import MomentSample, Sample
-from regfast._engine.solutions import Solutions, in_user_units
+from regfast._engine.solutions import Solutions, in_user_units, joined
 from regfast._settings import Settings
 from regfast._types import Floats, Ints
 
@@ -65,12 +65,17 @@ class IterativeFit:
         return solutions
 
     def refit(self, path: Solutions) -> Solutions:
-        """The unpenalised fit on the support of each solution."""
-        n_alphas, k, _ = path.coefs.shape
-        supports = np.ones((n_alphas, len(self.sample.factor) + self.intercepts, k), np.uint8)
-        supports[:, path.columns] = path.coefs.swapaxes(1, 2) != 0
-        self.solver.refit(supports.reshape(n_alphas, -1))
-        return self._collect(path.alphas)
+        """The unpenalised fit on each support; from where that is infinite, the path itself."""
+        sample, units, (n_alphas, k, _) = self.sample, self.units, path.coefs.shape
+        starts = np.zeros((n_alphas, len(sample.factor) + self.intercepts, k))
+        scaled = path.coefs / (sample.factor[path.columns] * units.coef)
+        starts[:, path.columns] = scaled.swapaxes(1, 2)
+        if self.intercepts:
+            starts[:, -1] = path.intercepts + path.coefs @ sample.centre[path.columns]
+            starts[:, -1] -= units.intercept
+        self.solver.refit(starts.reshape(n_alphas, -1))
+        refitted = self._collect(path.alphas)
+        return joined(refitted, path.take(slice(len(refitted.alphas), None)))
 
     def _collect(self, alphas: Floats) -> Solutions:
         columns, coefs, intercepts, gaps, losses, steps = self.solver.solutions()

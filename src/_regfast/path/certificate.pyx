@@ -46,7 +46,7 @@ cdef class Certificate:
         self.has_free = self.penalty.alpha * weakest <= NEARLY_FREE
         self.norm, self.slope, self.violation = norm, self.penalty.alpha * slope, violation
         self.typical_move = force / max(self.working.size, 1)
-        self.floor = PULL_ROUNDING * (1 + norm)
+        self.floor = PULL_ROUNDING * (1 + force)
         self.decrement = 0
         if self.has_free:
             self.decrement = self.newton.decrement(NEARLY_FREE, self.floor)

@@ -24,6 +24,7 @@ cdef double LONGEST_STRIDE = 0.5  # the smallest ratio of two successive penalti
 cdef double LOOKAHEAD = 0.3  # how fast a pressure is expected to rise while alpha falls
 cdef double IDLE = 0.92  # a zero whose pressure is below this share of alpha may be dropped
 cdef double WAYPOINT_TOL = 1e-4
+cdef double SEPARATED = 1e-4  # an unpenalised loss below this share of the null has no minimum
 
 
 cdef class PathSolver(Owner):
@@ -72,18 +73,28 @@ cdef class PathSolver(Owner):
                     break
                 self.keep(gap)
 
-    def refit(self, const unsigned char[:, ::1] supports):
-        """Solves without a penalty, once for each row, on the coordinates that the row marks."""
+    def refit(self, const double[:, ::1] solutions):
+        """Solves without a penalty on the support of each row, a value for every coordinate.
+
+        Stops before a support on which the classes or events are separated.
+        """
+        cdef int first_intercept = self.loss.n_features * self.loss.n_outputs, k, i
+        cdef double gap
         cdef Slot* slot
-        cdef int k, i
         with nogil:
-            for k in range(supports.shape[0]):
+            for k in range(solutions.shape[0]):
                 for i in range(self.working.size):
                     slot = self.working.slots + i
+                    slot.coef = solutions[k, slot.coordinate]
                     self.penalty.describe(slot)
-                    if not supports[k, slot.coordinate]:
-                        slot.coef = slot.lower = slot.upper = 0
-                self.keep(self.converge_unpenalised(self.tol))
+                    if slot.coef == 0 and slot.coordinate < first_intercept:
+                        slot.lower = slot.upper = 0
+                gap = self.converge_unpenalised(self.tol)
+                if not self.loss.quadratic and not (
+                    gap <= self.tol * self.gap_unit and self.loss.value > SEPARATED * self.null_loss
+                ):
+                    break
+                self.keep(gap)
 
     cdef int keep(self, double gap) except -1 nogil:
         self.descent.model.team.n_solved += 1
@@ -118,7 +129,7 @@ cdef class PathSolver(Owner):
         while self.screen is not None:
             self.scan(self.alpha_max, self.alpha_max)
             self.alpha_max = self.largest_entry()
-            if not self.screen.n_chosen or self.screen.outside <= self.alpha_max:
+            if not (self.screen.n_chosen and 0 < self.alpha_max < self.screen.outside):
                 break
         self.penalty.alpha = self.alpha_max
         self.certificate.measure()
@@ -161,11 +172,13 @@ cdef class PathSolver(Owner):
         return self.converge(0, -1, tol)
 
     cdef double largest_entry(self) noexcept nogil:
-        cdef double largest = 0
+        """A pull that is only rounding, as after an exact fit, does not count."""
+        cdef double entry, largest = 0, rounding = 1e-13 * (1 + self.working.norm())
         cdef int i
         for i in range(self.working.size):
             if self.working.slots[i].width:
-                largest = max(largest, net.entry(self.penalty, self.working.slots + i))
+                entry = net.entry(self.penalty, self.working.slots + i)
+                largest = max(largest, entry if entry * self.working.slots[i].l1 > rounding else 0)
         return largest
 
     cdef int admit(self, const int* blocks, int count) except -1 nogil:
@@ -291,7 +304,7 @@ cdef class PathSolver(Owner):
         So the optimality conditions must hold too, and more strictly where that is cheap.
         """
         cdef double scale = self.certificate.slope or INFINITY, share = sqrt(tol)
-        if not self.descent.stored:
+        if not self.descent.is_direct():
             scale = max(scale, self.certificate.typical_move)
         elif self.loss.quadratic:
             share = min(tol, 1e-6)

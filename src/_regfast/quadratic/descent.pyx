@@ -141,7 +141,7 @@ cdef class Descent(Owner):
             steps = self.newton.polish(accuracy, INFINITY)
             self.sweeps += steps
             self.regret += steps * self.sweep_cost()
-            return self.smooth and self.newton.measure() <= accuracy
+            return self.smooth and (not steps or self.newton.measure() <= accuracy)
         if self.usual_steps > CROWDED:  # then a sweep from a rough start admits many by mistake
             self.newton.polish(accuracy, INFINITY)
         while self.model.steps_left > 0:

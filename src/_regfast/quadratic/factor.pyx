@@ -17,17 +17,20 @@ cdef enum:
     BATCH = 24  # slots appended or removed in one pass over the factor
     HOLE = -1
 
+cdef double JITTER = 1e-11
+
 
 cdef class Factor(Owner):
     def __init__(self, Hessian hessian, Penalty penalty):
         self.hessian, self.working, self.penalty = hessian, hessian.working, penalty
-        self.jitter = 1e-11
+        self.jitter = JITTER
 
     cdef void clear(self) noexcept nogil:
         cdef int i
         for i in range(self.working.size):
             self.working.slots[i].seat = HOLE
         self.lower.size = self.n_holes = 0
+        self.jitter = max(self.jitter / 10, JITTER)
 
     cdef void renumber(self) noexcept nogil:
         """Follows the slots after others, which had no seat, have left the working set."""
@@ -100,7 +103,7 @@ cdef class Factor(Owner):
         cdef double* bent = self.unit + self.working.widest
         for k in range(first, stop):
             out[k] = row[self.slot_at[k]] if self.slot_at[k] != HOLE else 0
-        out[seat] = row[i] + self.jitter * slots[i].curvature
+        out[seat] = row[i] + self.jitter * (slots[i].curvature + 1e-4)
         while not slots[head].width:
             head -= 1
         self.unit[i - head] = 1

@@ -37,6 +37,7 @@ cdef class Newton(Owner):
     cdef double measure(self) noexcept nogil
     cdef int polish(self, double accuracy, double strongest) except -1 nogil
     cdef double decrement(self, double strongest, double floor) except -1 nogil
+    cdef bint is_rounding(self, double descent) noexcept nogil
     cdef int precondition(self) except -1 nogil
     cdef int search(self, double descent) except -1 nogil
     cdef int list_crossings(self, double horizon) noexcept nogil

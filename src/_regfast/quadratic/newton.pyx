@@ -98,6 +98,8 @@ cdef class Newton(Owner):
                 self.direction[k] = self.scaled[k] + (carry * self.direction[k] if carry else 0)
             memcpy(self.previous, self.residual, self.face.count * sizeof(double))
             descent = kernel.dot(self.residual, self.direction, self.face.count)
+            if self.is_rounding(descent):
+                break
             last_rho, on_this_face, steps = rho, on_this_face + 1, steps + 1
             self.model.count_step()
             if self.search(descent):
@@ -107,6 +109,18 @@ cdef class Newton(Owner):
             if self.cut_short:
                 break
         return steps
+
+    cdef bint is_rounding(self, double descent) noexcept nogil:
+        """Whether the gradient's rounding explains the descent; on a singular face it would be
+        followed without end."""
+        cdef double length = 0, norm = 1
+        cdef const Slot* slot
+        cdef int k
+        for k in range(self.face.count):
+            length += fabs(self.direction[k])
+            slot = self.working.slots + self.members[k]
+            norm += fabs(slot.coef) * slot.curvature
+        return descent <= 1e-16 * norm * length
 
     cdef int precondition(self) except -1 nogil:
         """Without a factor, divides by the diagonal."""
@@ -149,7 +163,7 @@ cdef class Newton(Owner):
             if slot.width:
                 net.bend(self.penalty, slot, self.direction + k, self.bent + k)
         # Along a flat direction the curvature is only rounding, of about this size.
-        cdef double curvature = max(kernel.dot(self.direction, self.bent, self.face.count), 1e-16 * size)
+        cdef double curvature = max(kernel.dot(self.direction, self.bent, self.face.count), 1e-15 * size)
         cdef double horizon = descent / curvature
         cdef int n_crossings = self.list_crossings(horizon)
         while descent > 0 and curvature > 0:

@@ -1,0 +1,104 @@
+"""Seeded random problems across families, penalties, storages, options and degeneracies.
+
+Set RANDOM_PROBLEMS to run more of them, and RANDOM_FIRST to start at another seed.
+"""
+
+import os
+
+import numpy as np
+import pytest
+from oracle import Oracle
+from oracle_groups import GroupOracle
+from scipy import sparse
+from scipy.special import expit
+
+from regfast import Cox, Multinomial, Tweedie, fit_path
+
+FIRST = int(os.environ.get("RANDOM_FIRST", 0))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_PROBLEMS", 300)))
+FAMILIES = ["gaussian"] * 5 + ["responses", "binomial", "binomial", "poisson", "gamma"]
+FAMILIES += [Tweedie(1.4), "multinomial", Multinomial(grouped=True), "cox", Cox("breslow")]
+STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array, sparse.csr_array]
+
+
+def columns(rng, n, p):
+    X = rng.standard_t(rng.choice([1.5, 4, 100]), (n, p))
+    shared = rng.choice([0, 0, 0.5, 0.9, 0.999])
+    X = np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.normal(size=(n, 1))
+    if rng.random() < 0.25:  # ties
+        X = np.round(X)
+    if rng.random() < 0.35:
+        X *= rng.random((n, p)) < rng.choice([0.05, 0.3])
+    for _ in range(rng.choice([0, 0, 1, 4])):  # duplicates, sums and constants
+        a, b, c = rng.integers(p, size=3)
+        X[:, a] = [-2.5 * X[:, b], X[:, b] + X[:, c], 0.1][rng.integers(3)]
+    return X
+
+
+def response(rng, X, name):
+    n, p = X.shape
+    effects = rng.normal(size=(p, 3)) * (rng.random((p, 1)) < 5 / p)
+    eta = X / np.maximum(X.std(axis=0), 1e-3) @ effects
+    eta = np.clip(eta - eta.mean(axis=0), -4, 4) * rng.choice([0, 0.3, 1, 2])
+    if name in ("gaussian", "responses"):
+        y = (eta + rng.choice([1e-6, 0.1, 1]) * rng.standard_t(3, (n, 3))) * 10.0 ** rng.integers(
+            -2, 3
+        )
+        return y if name == "responses" else y[:, 0]
+    if name == "binomial":
+        return np.r_[0, 1, rng.random(n - 2) < expit(eta[2:, 0] - rng.choice([0, 3]))]
+    if name == "multinomial":
+        return np.r_[0, 1, 2, (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)[3:]]
+    if name == "cox":
+        time = np.round(rng.exponential(np.exp(-eta[:, 0])), rng.choice([0, 6]))
+        return np.column_stack([np.r_[0, time[1:] + 1], np.r_[1, rng.random(n - 1) < 0.7]])
+    mean = np.exp(eta[:, 0]) * rng.choice([0.3, 1e4])
+    return rng.gamma(2, mean) if name == "gamma" else np.r_[1, 3, rng.poisson(mean[2:])]
+
+
+def random_problem(seed):
+    rng = np.random.default_rng(seed)
+    n, p = rng.choice([6, 15, 40, 150]), rng.choice([1, 3, 12, 40, 90])
+    family = FAMILIES[rng.integers(len(FAMILIES))]
+    name = getattr(family, "name", family)
+    X = columns(rng, n, p)
+    y = response(rng, X, name)
+    options = {"l1_ratio": rng.choice([1, 1, 1, 0.9, 0.5, 0.01, 0])}
+    options["family"] = "gaussian" if name == "responses" else family
+
+    def sometimes(share=0.25):
+        return rng.random() < share
+
+    options |= {"standardize": not sometimes(), "fit_intercept": not sometimes(0.15)}
+    if sometimes():
+        X *= 10.0 ** rng.uniform(-6 if options["standardize"] else -2, 2, p)
+    if sometimes():
+        options["sample_weight"] = rng.exponential(size=n) ** 2 * (np.arange(n) % 7 != 5) + 1e-3 * (
+            np.arange(n) < 3
+        )
+    if sometimes():
+        options["offset"] = rng.normal(size=(n, 3) if name in ("multinomial", "responses") else n)
+    groups = rng.integers(1 + p // 3, size=p) if sometimes(0.15) else np.arange(p)
+    together = name == "responses" or getattr(family, "grouped", False)
+    if len(set(groups)) < p:
+        options["feature_groups"] = groups
+    elif not together and sometimes():
+        lower, upper = rng.choice([-np.inf, -0.1, 0], p), rng.choice([np.inf, np.inf, 0.2, 0], p)
+        options["bounds"] = lower, upper
+    if sometimes():
+        # Only squared error has a finite optimum whatever is left unpenalised.
+        free = 0 if options["family"] == "gaussian" else 0.01
+        options["penalty_factor"] = rng.choice([1, 1, 1, 1, 0.1, 30, np.inf, free], p)[groups]
+    judge = GroupOracle if together or "feature_groups" in options else Oracle
+    return X, y, options, judge, rng
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_solution_is_certified_and_truly_optimal(seed):
+    X, y, options, judge, rng = random_problem(seed)
+    stored = STORAGES[rng.integers(len(STORAGES))](X)
+    path = fit_path(stored, y, alphas=int(rng.choice([2, 6, 30])), **options)
+    oracle = judge(X, y, **options)
+    assert path.gaps.max() <= 1e-6
+    for k in {0, len(path) // 2, len(path) - 1}:
+        assert oracle.null < 1e-12 or oracle.gap(path[k]) <= 1.001e-6

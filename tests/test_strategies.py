@@ -1,0 +1,103 @@
+"""Every route through the core gives the same path: screening, Hessians, kernels and threads."""
+
+import numpy as np
+import pytest
+from oracle import assert_certified, assert_same_path
+from problems import STORAGES, glm, option_sets, regression
+
+from _regfast.base import kernels
+from regfast import _data, fit_path
+from regfast._data import Given
+from regfast._engine import samples
+from regfast._fit import solve_path
+from regfast._settings import Settings
+
+TOL = 1e-12
+OPTIONS = ["lasso", "everything_lasso", "free_and_excluded"]
+
+
+def forced(X, y, family="gaussian", sample_weight=None, offset=None, **options):
+    settings = Settings(alphas=12, tol=TOL, **options)
+    return solve_path(Given(X, y, family, sample_weight, offset), settings)
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("storage", ["C", "F32", "csc"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_screening_changes_nothing(family, storage, option):
+    X, y = regression(70, 300) if family == "gaussian" else glm(family, 70, 300)
+    options = {"family": family, **option_sets(*X.shape)[option]}
+    on, off = (forced(STORAGES[storage](X), y, screening=s, **options) for s in (True, False))
+    assert_same_path(on, off)
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+@pytest.mark.parametrize("form", ["moments", "gram", "implicit"])
+def test_all_forms_of_squared_error_agree(form, option):
+    X, y = regression(150, 50)
+    options = option_sets(*X.shape)[option]
+    path = forced(X, y, form=form, **options)
+    assert_certified(path, X, y, tol=TOL, **options)
+    assert_same_path(path, forced(X, y, **options))
+
+
+@pytest.mark.parametrize("storage", ["C", "csc"])
+@pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "gamma"])
+def test_both_hessians_agree_for_other_families(family, l1_ratio, storage):
+    X, y = glm(family, 200, 15)
+    options = {"family": family, "l1_ratio": l1_ratio, "eps": 1e-2}
+    paths = [forced(STORAGES[storage](X), y, form=f, **options) for f in ("gram", "implicit")]
+    assert_same_path(*paths, 1e-4)
+
+
+def test_ridge_by_iteration_equals_ridge_by_decomposition():
+    X, y = regression(40, 90)
+    direct = fit_path(X, y, l1_ratio=0, alphas=[10, 1, 0.1])
+    settings = Settings(l1_ratio=0, alphas=direct.alphas, tol=TOL, form="implicit")
+    assert_same_path(solve_path(Given(X, y), settings), direct)
+
+
+@pytest.mark.parametrize("storage", ["C", "F", "C32"])
+@pytest.mark.parametrize("shape", [(1500, 45), (90, 400)])
+def test_columns_past_the_packing_budget_are_streamed(monkeypatch, shape, storage):
+    X, y = glm("binomial", *shape)
+    packed = forced(STORAGES[storage](X), y, "binomial", form="gram")
+    monkeypatch.setattr(samples, "SMALLEST_PACK", 0)
+    monkeypatch.setattr(_data.Data, "n_bytes", 3 * 8 * shape[0] * 20)
+    assert_same_path(forced(STORAGES[storage](X), y, "binomial", form="gram"), packed)
+
+
+def test_past_the_gram_cap_the_solver_works_on_residuals(monkeypatch):
+    X, y = regression(120, 60)
+    expected = forced(X, y)
+    monkeypatch.setattr(_data.Data, "largest_gram", 20)
+    assert_same_path(forced(X, y), expected)
+
+
+@pytest.fixture(params=kernels.available())
+def each_kernel(request):
+    kernels.use(request.param)
+    yield
+    kernels.use(kernels.available()[-1])
+
+
+@pytest.mark.usefixtures("each_kernel")
+@pytest.mark.parametrize("storage", ["C", "F", "C32"])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+@pytest.mark.parametrize("shape", [(1103, 37), (61, 203)])
+def test_each_build_of_the_kernels_is_right(shape, family, storage):
+    X, y = regression(*shape) if family == "gaussian" else glm(family, *shape)
+    X = STORAGES[storage](X)
+    assert_certified(fit_path(X, y, family=family, alphas=8), X, y, family=family)
+
+
+def test_a_column_that_8_bits_cannot_resolve_is_still_found():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 600))
+    X[0] = 1e4  # every other value rounds to the same code
+    y = np.r_[0, X[1:, 500] + 0.1 * rng.normal(size=399)]
+    weights = np.r_[0, np.ones(399)]
+    path = fit_path(X, y, sample_weight=weights, alphas=10)
+    assert path.entry_order[0] == 500
+    assert_certified(path, X, y, sample_weight=weights)
