@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from regfast._cv.evidence import gather
 from regfast._cv.result import CrossValidation, Curve
 from regfast._cv.validator import Losses, Validator
 from regfast._engine.fitter import Fitter, solve_sample
@@ -86,10 +87,10 @@ def _best(candidates: list[Candidate]) -> tuple[Candidate, Curve]:
 def search(validator: Validator, choices: list[Settings]) -> CrossValidation:
     """`choices` differ only in `l1_ratio`."""
     team, settings = validator.team, choices[0]
-    candidates = [
-        _validate(validator, each, solve_sample(validator.whole(each), each, team))
-        for each in choices
-    ]
+    candidates = []
+    for each in choices:
+        sample = validator.whole(each)
+        candidates.append(_validate(validator, each, solve_sample(sample, each, team)))
     own_grid = isinstance(settings.alphas, int) and settings.eps is None
     for _ in range(MOST_EXTENSIONS * own_grid):
         if not still_falling(_best(candidates)[1], -1):
@@ -99,19 +100,20 @@ def search(validator: Validator, choices: list[Settings]) -> CrossValidation:
         ]
     chosen, curve = _best(candidates)
 
-    path = chosen.path
+    path, blend = chosen.path, chosen.gammas.index(curve.gamma)
     if curve.gamma < 1:
         blends = validator.blends(validator.whole(chosen.settings), chosen.settings, team, path)
-        path = blends[chosen.gammas.index(curve.gamma)]
+        path = blends[blend]
         path = replace(path, deviances=validator.training_deviances(path, chosen.settings))
     gaps = np.concatenate([np.maximum(each.path.gaps, each.losses.gaps) for each in candidates])
     alphas = np.concatenate([each.path.alphas for each in candidates])
     warn_if_uncertified(alphas, gaps, settings.tol, settings.max_iter)
     _warn_about(curve, path, settings, validator.measure_name)
     curves = tuple(curve for each in candidates for curve in each.curves)
-    return CrossValidation(
-        Path(path, validator.context(chosen.settings)), curve, curves, validator.measure_name
-    )
+    fold_paths = [blends[blend] for blends in chosen.losses.paths or []]
+    evidence = gather(validator, sample, path, curve, fold_paths)
+    whole = Path(path, validator.context(chosen.settings))
+    return CrossValidation(whole, curve, curves, validator.measure_name, evidence)
 
 
 def _warn_about(curve: Curve, path: Solutions, settings: Settings, measure_name: str) -> None:

@@ -1,0 +1,201 @@
+"""The few facts about the data that `diagnose` needs, gathered while the data is at hand.
+
+This runs in every cross-validation, so it reads as little of X as it can.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regfast._cv.concordance import concordance
+from regfast._cv.leave_one_out import RidgeLeaveOneOut
+from regfast._cv.result import Curve
+from regfast._cv.validator import DataValidator, Validator
+from regfast._engine.samples import MomentSample, RowSample, Sample
+from regfast._engine.solutions import Solutions
+from regfast._families import Cox, Gaussian
+from regfast._types import Floats, Ints
+
+MOST_COLUMNS = 32  # the selected columns with the largest effects are examined
+MOST_RANKED = 3  # of those, against a response that is judged by ranks
+MOST_ROWS = 2000  # spread evenly, to judge a column against y
+SKETCH_ROWS = 10  # with the two prints, enough to tell a column's near-duplicate from the rest
+OUTLYING = 25  # times the usual row's loss: five standard deviations
+NOTICEABLE = 0.02  # one row's share of the validation loss
+SQUARED_ERRORS = ("mean squared error", "neg_mean_squared_error")
+
+
+class Neighbours(NamedTuple):
+    """For each examined column, the other column that is most like it."""
+
+    columns: Ints
+    correlations: Floats
+
+
+class Outliers(NamedTuple):
+    """Rows with outlying held-out deviances, largest first, and their shares of the total."""
+
+    rows: Ints
+    shares: Floats
+
+
+NO_OUTLIERS = Outliers(np.empty(0, np.intp), np.empty(0))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`alone` is how well the first `columns` each predict y: R², or else concordance."""
+
+    columns: Ints
+    neighbours: Neighbours
+    alone: Floats
+    n_contrasts: int  # the rows behind `alone`, less those of the commonest outcome
+    outliers: Outliers | None  # None if single rows have no loss, or are gone
+
+
+def gather(
+    validator: Validator,
+    sample: Sample,
+    path: Solutions,
+    curve: Curve,
+    fold_paths: list[Solutions],
+) -> Evidence:
+    """At the curve's minimum. `sample` and `path` are of all rows."""
+    index = int(curve.mean_loss.argmin())
+    sizes = np.abs(path.coefs[index]).max(axis=0) * path.spreads
+    chosen = np.flatnonzero(sizes)
+    if len(chosen) > MOST_COLUMNS:
+        chosen = np.argpartition(-sizes, MOST_COLUMNS)[:MOST_COLUMNS]
+    columns = path.columns[chosen[np.argsort(-sizes[chosen])]].astype(np.intc)
+    columns = columns[sample.factor[columns] > 0]
+    outliers = _outliers(validator, curve, index, fold_paths)
+    if not len(columns):
+        return Evidence(columns, Neighbours(columns, np.empty(0)), np.empty(0), 0, outliers)
+    if isinstance(sample, MomentSample):
+        return Evidence(columns, *_from_moments(sample, columns), sample.n_rows, outliers)
+    assert isinstance(sample, RowSample)
+    neighbours = (_sparse_neighbours if sample.data.is_sparse else _dense_neighbours)(
+        sample, columns
+    )
+    return Evidence(columns, neighbours, *_alone(sample, columns), outliers)
+
+
+def _closest(correlations: NDArray[Any], columns: Ints) -> Neighbours:
+    each = np.arange(len(columns))
+    correlations[each, columns] = 0
+    nearest = np.abs(correlations).argmax(axis=1)
+    return Neighbours(nearest, correlations[each, nearest])
+
+
+def _from_moments(sample: MomentSample, columns: Ints) -> tuple[Neighbours, Floats]:
+    norms = np.sqrt(np.maximum(sample.gram.diagonal(), 1e-300))
+    neighbours = _closest(sample.gram[columns] / norms / norms[columns, None], columns)
+    explained = np.square(sample.products[:, columns] / norms[columns]).sum(axis=0)
+    return neighbours, explained / (sample.squares or 1)
+
+
+def _sparse_neighbours(sample: RowSample, columns: Ints) -> Neighbours:
+    S, u, v = sample.sparse_form(columns, sample.factor)
+    X = sample.data.by_rows
+    X = X if sample.n_rows == X.shape[0] else X[sample.rows]
+    # The chosen columns are centred already, so the others need not be.
+    products = (S.T.multiply(u).tocsr() @ X).toarray() - np.outer(v, sample.centre)
+    return _closest(products * sample.factor, columns)
+
+
+def _dense_neighbours(sample: RowSample, columns: Ints) -> Neighbours:
+    """Finds each column's nearest in a sketch of a dozen numbers, then measures that one pair."""
+    p, step = len(sample.factor), -(-sample.n_rows // SKETCH_ROWS)
+    few = sample.data.matrix.block(
+        sample.rows[::step].copy(), np.arange(p, dtype=np.intc), sample.centre, sample.factor
+    )
+    prints = sample.prints / np.sqrt(sample.shares @ sample.shares / 3)  # of variance 1, as rows
+    sketch = np.concatenate([few.T, prints.T], axis=1, dtype=np.float32, casting="same_kind")
+    sketch /= np.sqrt(np.einsum("jk,jk->j", sketch, sketch) + 1e-30)[:, None]
+    nearest = _closest(sketch[columns] @ sketch.T, columns).columns.astype(np.intc)
+    rows = slice(None, None, -(-sample.n_rows // (50 * MOST_ROWS)))
+    pairs = _block(sample, rows, np.append(columns, nearest))
+    pairs *= np.sqrt(sample.shares[rows])[:, None]
+    pairs /= np.sqrt(np.einsum("ij,ij->j", pairs, pairs) + 1e-300)
+    correlations = np.einsum("ij,ij->j", *np.split(pairs, 2, axis=1))
+    return Neighbours(nearest, correlations * (nearest != columns))
+
+
+def _block(sample: RowSample, rows: slice, columns: Ints) -> Floats:
+    """Standardised columns on every few rows."""
+    numbers = sample.rows[rows].copy()
+    if sample.data.is_sparse:
+        values = sample.data.X[:, columns][numbers].toarray()
+        return (values - sample.centre[columns]) * sample.factor[columns]
+    return sample.data.matrix.block(numbers, columns, sample.centre, sample.factor)
+
+
+def _alone(sample: RowSample, columns: Ints) -> tuple[Floats, int]:
+    rows = slice(None, None, -(-sample.n_rows // MOST_ROWS))
+    shares = sample.shares[rows]
+    if isinstance(sample.family, Gaussian):
+        block = _block(sample, rows, columns) * np.sqrt(shares)[:, None]
+        y = sample.scaled_response[0][:, rows]
+        totals = np.einsum("ij,ij->j", block, block) * np.vdot(y, y)
+        return np.square(y @ block).sum(axis=0) / np.maximum(totals, 1e-300), len(block)
+    y, scores = sample.data.y[:, sample.rows[rows]], []
+    for column in _block(sample, rows, columns[:MOST_RANKED]).T:
+        outcome = y
+        if not isinstance(sample.family, Cox):
+            # Several classes are put in the order of their means in this column.
+            level = y[0] if len(y) == 1 else (y @ column / np.maximum(y.sum(axis=1), 1)) @ y
+            outcome = np.array([level, np.ones(len(level)), np.zeros(len(level))])
+        scores.append(concordance(outcome, shares, column[None])[0])
+    commonest = np.unique(outcome[0] * outcome[1], return_counts=True)[1].max()
+    return 0.5 + np.abs(np.nan_to_num(scores, nan=0.5) - 0.5), int(len(shares) - commonest)
+
+
+def _outliers(
+    validator: Validator, curve: Curve, index: int, fold_paths: list[Solutions]
+) -> Outliers | None:
+    losses, weights = curve.fold_losses[:, index], curve.fold_weights
+    if isinstance(validator, RidgeLeaveOneOut) and validator.measure_name in SQUARED_ERRORS:
+        return _dominant(validator.rows.rows, losses, weights, 0)
+    if not isinstance(validator, DataValidator) or not fold_paths:
+        return None
+    data = validator.data
+    if not data.family.by_rows:
+        return None
+    # Classes and counts have a deviance of about 1 for each row, when the model is right.
+    least = float(data.classes is not None or data.family.name == "poisson")
+    if validator.measure.is_deviance or validator.measure_name in (*SQUARED_ERRORS, "r2"):
+        losses = losses + (validator.measure_name == "r2")
+        if _even(losses[curve.counted], weights[curve.counted], len(data.weights)):
+            return NO_OUTLIERS
+    held_out = [validator.held_out(k, path, index) for k, path in enumerate(fold_paths)]
+    rows = np.concatenate([rows for rows, _ in held_out])
+    deviances = data.family.deviance(data.y[:, rows], np.hstack([eta for _, eta in held_out]))
+    counts = np.bincount(rows)  # folds may overlap
+    once = np.flatnonzero(counts)
+    means = np.bincount(rows, deviances)[once] / counts[once]
+    return _dominant(once, means, data.weights[once] * counts[once], least)
+
+
+def _even(losses: Floats, weights: Floats, n_rows: int) -> bool:
+    """Whether no fold exceeds a usual one by as much as dominant rows would add."""
+    if len(losses) < 3:
+        return False
+    usual = np.sort(losses)[len(losses) // 3]
+    excess = (losses - usual) * weights
+    one_row = 0.8 * OUTLYING * usual * weights.sum() / n_rows
+    return bool(excess.max() <= max(one_row, NOTICEABLE * (losses @ weights)))
+
+
+def _dominant(rows: Ints, losses: Floats, weights: Floats, least: float) -> Outliers:
+    parts = losses * weights
+    total = parts.sum()
+    if not 0 < total < np.inf:
+        return NO_OUTLIERS
+    large = np.flatnonzero(parts >= NOTICEABLE * total)
+    large = large[np.argsort(-losses[large])][: max(1, len(rows) // 20)]
+    usual = np.delete(parts, large).sum() / (np.delete(weights, large).sum() or np.nan)
+    large = large[losses[large] > OUTLYING * max(usual, least)]
+    large = large[np.argsort(-parts[large])]
+    return Outliers(rows[large], parts[large] / total)

@@ -1,0 +1,1 @@
+"""Tools that show how far a model can be trusted."""
