@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regfast._cv.concordance import concordance
-from regfast._cv.leave_one_out import RidgeLeaveOneOut
+from regfast._cv.outliers import Outliers, find_outliers
 from regfast._cv.result import Curve
-from regfast._cv.validator import DataValidator, Validator
+from regfast._cv.validator import Validator
 from regfast._engine.samples import MomentSample, RowSample, Sample
 from regfast._engine.solutions import Solutions
 from regfast._families import Cox, Gaussian
@@ -22,9 +22,6 @@ MOST_COLUMNS = 32  # the selected columns with the largest effects are examined
 MOST_RANKED = 3  # of those, against a response that is judged by ranks
 MOST_ROWS = 2000  # spread evenly, to judge a column against y
 SKETCH_ROWS = 10  # with the two prints, enough to tell a column's near-duplicate from the rest
-OUTLYING = 25  # times the usual row's loss: five standard deviations
-NOTICEABLE = 0.02  # one row's share of the validation loss
-SQUARED_ERRORS = ("mean squared error", "neg_mean_squared_error")
 
 
 class Neighbours(NamedTuple):
@@ -32,16 +29,6 @@ class Neighbours(NamedTuple):
 
     columns: Ints
     correlations: Floats
-
-
-class Outliers(NamedTuple):
-    """Rows with outlying held-out deviances, largest first, and their shares of the total."""
-
-    rows: Ints
-    shares: Floats
-
-
-NO_OUTLIERS = Outliers(np.empty(0, np.intp), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -52,7 +39,8 @@ class Evidence:
     neighbours: Neighbours
     alone: Floats
     n_contrasts: int  # the rows behind `alone`, less those of the commonest outcome
-    outliers: Outliers | None  # None if single rows have no loss, or are gone
+    outliers: Outliers | None  # None if single rows cannot be examined
+    columns_checked: bool = True
 
 
 def gather(
@@ -70,12 +58,12 @@ def gather(
         chosen = np.argpartition(-sizes, MOST_COLUMNS)[:MOST_COLUMNS]
     columns = path.columns[chosen[np.argsort(-sizes[chosen])]].astype(np.intc)
     columns = columns[sample.factor[columns] > 0]
-    outliers = _outliers(validator, curve, index, fold_paths)
-    if not len(columns):
-        return Evidence(columns, Neighbours(columns, np.empty(0)), np.empty(0), 0, outliers)
+    outliers = find_outliers(validator, curve, index, fold_paths)
+    if not (len(columns) and isinstance(sample, MomentSample | RowSample)):
+        nothing = Neighbours(columns[:0], np.empty(0))
+        return Evidence(columns[:0], nothing, np.empty(0), 0, outliers, not len(columns))
     if isinstance(sample, MomentSample):
         return Evidence(columns, *_from_moments(sample, columns), sample.n_rows, outliers)
-    assert isinstance(sample, RowSample)
     neighbours = (_sparse_neighbours if sample.data.is_sparse else _dense_neighbours)(
         sample, columns
     )
@@ -150,52 +138,3 @@ def _alone(sample: RowSample, columns: Ints) -> tuple[Floats, int]:
         scores.append(concordance(outcome, shares, column[None])[0])
     commonest = np.unique(outcome[0] * outcome[1], return_counts=True)[1].max()
     return 0.5 + np.abs(np.nan_to_num(scores, nan=0.5) - 0.5), int(len(shares) - commonest)
-
-
-def _outliers(
-    validator: Validator, curve: Curve, index: int, fold_paths: list[Solutions]
-) -> Outliers | None:
-    losses, weights = curve.fold_losses[:, index], curve.fold_weights
-    if isinstance(validator, RidgeLeaveOneOut) and validator.measure_name in SQUARED_ERRORS:
-        return _dominant(validator.rows.rows, losses, weights, 0)
-    if not isinstance(validator, DataValidator) or not fold_paths:
-        return None
-    data = validator.data
-    if not data.family.by_rows:
-        return None
-    # Classes and counts have a deviance of about 1 for each row, when the model is right.
-    least = float(data.classes is not None or data.family.name == "poisson")
-    if validator.measure.is_deviance or validator.measure_name in (*SQUARED_ERRORS, "r2"):
-        losses = losses + (validator.measure_name == "r2")
-        if _even(losses[curve.counted], weights[curve.counted], len(data.weights)):
-            return NO_OUTLIERS
-    held_out = [validator.held_out(k, path, index) for k, path in enumerate(fold_paths)]
-    rows = np.concatenate([rows for rows, _ in held_out])
-    deviances = data.family.deviance(data.y[:, rows], np.hstack([eta for _, eta in held_out]))
-    counts = np.bincount(rows)  # folds may overlap
-    once = np.flatnonzero(counts)
-    means = np.bincount(rows, deviances)[once] / counts[once]
-    return _dominant(once, means, data.weights[once] * counts[once], least)
-
-
-def _even(losses: Floats, weights: Floats, n_rows: int) -> bool:
-    """Whether no fold exceeds a usual one by as much as dominant rows would add."""
-    if len(losses) < 3:
-        return False
-    usual = np.sort(losses)[len(losses) // 3]
-    excess = (losses - usual) * weights
-    one_row = 0.8 * OUTLYING * usual * weights.sum() / n_rows
-    return bool(excess.max() <= max(one_row, NOTICEABLE * (losses @ weights)))
-
-
-def _dominant(rows: Ints, losses: Floats, weights: Floats, least: float) -> Outliers:
-    parts = losses * weights
-    total = parts.sum()
-    if not 0 < total < np.inf:
-        return NO_OUTLIERS
-    large = np.flatnonzero(parts >= NOTICEABLE * total)
-    large = large[np.argsort(-losses[large])][: max(1, len(rows) // 20)]
-    usual = np.delete(parts, large).sum() / (np.delete(weights, large).sum() or np.nan)
-    large = large[losses[large] > OUTLYING * max(usual, least)]
-    large = large[np.argsort(-parts[large])]
-    return Outliers(rows[large], parts[large] / total)

@@ -114,6 +114,7 @@ def diagnose(cv: CrossValidation) -> Diagnosis:
         for k in (cv.index_min, -1)
     )
     unchecked = ("dominant rows",) * (evidence.outliers is None)
+    unchecked += ("near-duplicates", "leak") * (not evidence.columns_checked)
     return Diagnosis(
         verdict.kind, tuple(findings), chosen, weakest, cv.scoring, unchecked, verdict.message
     )
@@ -137,8 +138,8 @@ def _verdict(cv: CrossValidation) -> Finding:
     )
     if gap > WIDE_GAP:
         advice = (
-            "The model still fits much noise. Judge it by its validation loss alone, prefer "
-            "`one_se`, and add rows or drop columns if you can."
+            "The model does much worse on new rows, so judge it by its validation loss alone. "
+            "Mend any outlying rows first; then add rows, or drop columns that cannot matter."
         )
         return Finding("variance", message, advice, value=float(gap))
     if explained < (LITTLE if cv.path.family == "gaussian" else LITTLE / 10):
