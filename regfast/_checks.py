@@ -74,7 +74,7 @@ def _first_non_number(array: Any) -> str:
         try:
             float(cell)
         except (ValueError, TypeError):
-            return f", but has {cell!r:.40} at {place(index)}"
+            return f", but has {np.asarray(cell).tolist()!r:.40} at {place(index)}"
     return ""
 
 

@@ -45,7 +45,7 @@ class Context:
     @property
     def columns(self) -> tuple[Any, ...] | None:
         """The names of the input's columns, if it was a data frame."""
-        return None if self.encoder is None else self.encoder.columns
+        return self.names if self.encoder is None else self.encoder.columns
 
     @property
     def n_inputs(self) -> int:
@@ -57,5 +57,9 @@ class Context:
 
     def matrix(self, X: Any) -> Matrix:
         """New rows, in the columns of the fit."""
+        if self.encoder is None and self.names is not None and check.is_frame(X):
+            from regfast._tables.reading import by_names
+
+            X = by_names(X, self.names)
         X = check.as_matrix(X) if self.encoder is None else self.encoder.matrix(X)
         return check.with_width(X, self.n_features)

@@ -195,6 +195,7 @@ def test_readers_agree(read):
     ("cells", "message"),
     [
         (["NORTH", "North ", "south"], "differ only in case.*'NORTH', 'North '"),
+        (["north", "north.", "\uff4eorth"], "differ only in case.*'north', 'north.', '\uff4eorth'"),
         (["1.5", "2", "30"], "numbers stored as text"),
         (["1,200", "$3.50", "12%", "unknown"], "numbers stored as text.*'unknown'"),
         (["NA", "NA", "NA", "7"], "numbers stored as text.*'NA'"),
@@ -235,6 +236,18 @@ def test_a_numeric_identifier_is_named(name):
 def test_missing_y_is_counted(y, family):
     with pytest.raises(ValueError, match=r"in 2 of 4 rows, first at row 1.*Remove those rows"):
         fit_path(pd.DataFrame({"a": range(4)}), y, family=family)
+
+
+def test_two_encodings_of_one_accent_are_one_level():
+    X = pd.DataFrame({"a": ["C\u00f4te", "Co\u0302te", "Nord"]})
+    assert fit(X, [1, 2, 3]).feature_names == ["a=C\u00f4te", "a=Nord"]
+
+
+def test_names_given_afterwards_are_matched_too():
+    X, y = buildings()
+    model = fit(by_hand(X), y).named(NAMES)
+    frame = pd.DataFrame(by_hand(X), columns=NAMES)
+    assert_allclose(model.predict(frame[NAMES[::-1]]), model.predict(by_hand(X)))
 
 
 def test_an_index_in_another_order():
@@ -332,3 +345,21 @@ def test_bad_options_by_name(options, message):
 def test_names_need_a_frame(option):
     with pytest.raises(ValueError, match=f"{option} can be given by name only"):
         fit(np.eye(2), [1, 2], **{option: {"a": 1, "b": 2}})
+
+
+@pytest.mark.parametrize(
+    "names", [[4, 3, 2, 1, 0], pd.MultiIndex.from_product([["a"], [*"vwxyz"]])]
+)
+def test_names_that_are_not_text(names):
+    X, y = buildings()
+    renamed = X.set_axis(names, axis=1)
+    model = fit(renamed, y, penalty_factor={names[0]: 0})
+    expected = fit(X, y, penalty_factor={"area": 0})
+    assert_allclose(model.predict(renamed.iloc[:, ::-1]), expected.predict(X))
+
+
+def test_an_array_with_gaps_is_matched_by_position():
+    X, y = buildings()
+    X = X[["area", "floors"]].assign(none=np.nan)
+    model = fit(X, y)
+    assert_allclose(model.predict(X.to_numpy()), model.predict(X))

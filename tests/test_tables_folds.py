@@ -220,3 +220,12 @@ def test_bad_preprocess(preprocess, message):
     X, y = buildings()
     with pytest.raises(ValueError, match=message):
         fit_path(X[["area", "age"]], y, preprocess=preprocess)
+
+
+def test_an_extended_grid_joins_each_folds_own_features():
+    X, _ = buildings()
+    y = X.floors + (X.region == "north") + np.random.default_rng(0).normal(0, 1e-5, len(X))
+    cv = cv_path(X, y, cv=FOLDS, alphas=10, tol=1e-15)
+    assert len(cv.alphas) > 10
+    at_once = cv_path(X, y, cv=FOLDS, alphas=cv.alphas, tol=1e-15)
+    assert_allclose(cv.fold_losses, at_once.fold_losses, rtol=1e-3)

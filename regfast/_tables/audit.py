@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def audit(table: Table, weights: Floats) -> None:
     for j, text in table.texts.items():
         if not text.declared:
             _audit_text(table.columns[j], text, weights)
-    for k, j in enumerate(table.numeric):
+    for k, j in enumerate(table.numeric.tolist()):
         name = table.columns[j]
         if isinstance(name, str) and KEY_NAME.fullmatch(name):
             values = table.numbers[weights > 0, k]
@@ -65,10 +66,10 @@ def _audit_text(name: object, text: Text, weights: Floats) -> None:
         )
     spellings = defaultdict(list)
     for label in counts:
-        spellings[" ".join(label.casefold().split())].append(label)
+        spellings[" ".join(normalize("NFKC", label).casefold().split()).rstrip(".,;")].append(label)
     if alikes := [labels for labels in spellings.values() if len(labels) > 1]:
         warn(
-            f"column {name!r} has levels that differ only in case or spacing: "
+            f"column {name!r} has levels that differ only in case, spacing or a final stop: "
             f"{listed(alikes, 3)}. They are kept apart. Make them alike if they mean the same, or "
             "else give the column a categorical type."
         )

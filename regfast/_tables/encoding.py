@@ -52,6 +52,8 @@ class Encoder:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        if not (self.levels or self.flagged.any()):
+            return tuple(map(str, self.columns))
         names = []
         for j, (column, flagged) in enumerate(zip(self.columns, self.flagged, strict=True)):
             for level in self.levels.get(j, [""] + [None] * int(flagged)):
@@ -65,7 +67,7 @@ class Encoder:
             table = read(as_frame(X, self.columns), self.kinds)
         elif set(self.kinds) <= {NUMBERS, EMPTY}:
             X = check.with_width(check.as_matrix(X), self.n_inputs)
-            if not self.flagged.any():
+            if not (self.flagged.any() or EMPTY in self.kinds):
                 return X
             table = Table(self.columns, self.kinds, X.toarray() if sparse.issparse(X) else X, {})
         else:

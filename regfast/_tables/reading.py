@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,6 +15,10 @@ from regfast import _checks as check
 from regfast._types import Floats, Ints
 
 NUMBERS, DATES, DURATIONS, TEXT, EMPTY = "numbers", "dates", "durations", "text", "nothing"
+NUMERIC_TYPES = {
+    *(nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64),
+    *(nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
+}
 DAY = dt.timedelta(days=1)
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -63,31 +68,36 @@ def as_frame(X: Any, columns: Sequence[Any] | None = None) -> nw.DataFrame[Any]:
     return frame[:, [places[name] for name in columns]]
 
 
+def by_names(X: Any, names: Sequence[str]) -> Any:
+    """The frame's columns whose names, as text, are these."""
+    own = {str(name): name for name in as_frame(X).columns}
+    return as_frame(X, [own.get(name, name) for name in names]).to_native()
+
+
 def read(frame: nw.DataFrame[Any], expected: Sequence[str] | None = None) -> Table:
     """With `expected`, each column is read as the kind that it was in training."""
     check.require_shape(frame.shape)
-    names, types = frame.columns, list(frame.schema.values())
+    names, types = frame.columns, list(map(type, frame.schema.values()))
     kinds = list(expected or [NUMBERS] * len(names))
-    block = [j for j, dtype in enumerate(types) if kinds[j] == NUMBERS and _is_plain(dtype)]
-    cells = np.empty((len(frame), 0))
-    if block:
-        cells = (frame if len(block) == len(names) else frame[:, block]).to_numpy()
-    if cells.dtype == object:  # nullable types, or booleans beside numbers
-        block, cells = [], cells[:, :0]
-    numbers, texts, apart = check.as_numbers(cells, "X", keep_single=True), {}, {}
-    for j in np.delete(np.arange(len(names)), block).tolist():
-        kinds[j], column = _column(frame[:, j], expected[j] if expected else None)
+    blocks, places, texts = [], [], {}
+    for accepted in (NUMERIC_TYPES, {nw.Boolean}):  # together, pandas would make objects of them
+        block = [j for j, dtype in enumerate(types) if dtype in accepted and kinds[j] == NUMBERS]
+        if block:
+            cells = (frame if len(block) == len(names) else frame[:, block]).to_numpy()
+            if cells.dtype != object:  # as nullable types give; those are read one by one
+                blocks.append(check.as_numbers(cells, "X", keep_single=True))
+                places += block
+    for j in np.delete(np.arange(len(names)), places).tolist():
+        kinds[j], column = _column(frame.get_column(names[j]), expected[j] if expected else None)
         if isinstance(column, Text):
             texts[j] = column
         else:
-            apart[j] = column
-    if apart:
-        numbers = np.column_stack([numbers, *apart.values()])[:, np.argsort([*block, *apart])]
+            blocks.append(column[:, None])
+            places.append(j)
+    numbers = blocks[0] if blocks else np.empty((len(frame), 0))
+    if len(blocks) > 1:
+        numbers = np.hstack(blocks)[:, np.argsort(places)]
     return Table(tuple(names), tuple(kinds), numbers, texts)
-
-
-def _is_plain(dtype: Any) -> bool:
-    return dtype.is_float() or dtype.is_integer() or dtype.is_boolean()
 
 
 def _column(series: nw.Series[Any], expected: str | None) -> tuple[str, Floats | Text]:
@@ -116,7 +126,13 @@ def _as_found(series: nw.Series[Any], as_text: bool) -> tuple[str, Floats | Text
     dtype, present = series.dtype, ~series.is_null().to_numpy()
     declared = dtype in (nw.Categorical, nw.Enum)
     numbers = np.full(len(series), np.nan)
-    if not as_text and (_is_plain(dtype) or dtype in (nw.Datetime, nw.Date, nw.Duration)):
+    if not as_text and type(dtype) in {
+        *NUMERIC_TYPES,
+        nw.Boolean,
+        nw.Datetime,
+        nw.Date,
+        nw.Duration,
+    }:
         values = series.drop_nulls().to_numpy()
         if values.dtype.kind in "mM":
             dated = values.dtype.kind == "M"
@@ -159,7 +175,7 @@ def _label(cell: Any) -> str | None:
     """A blank is an empty cell. 7.0 is 7, since one gap makes pandas read whole numbers so."""
     if isinstance(cell, float | np.floating):
         return None if np.isnan(cell) else str(cell).removesuffix(".0")
-    return str(cell) if str(cell).strip() else None
+    return normalize("NFC", str(cell)) if str(cell).strip() else None
 
 
 def _days_since_epoch(day: dt.date) -> float:
