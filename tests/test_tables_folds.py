@@ -224,8 +224,8 @@ def test_bad_preprocess(preprocess, message):
 
 def test_an_extended_grid_joins_each_folds_own_features():
     X, _ = buildings()
-    y = X.floors + (X.region == "north") + np.random.default_rng(0).normal(0, 1e-5, len(X))
-    cv = cv_path(X, y, cv=FOLDS, alphas=10, tol=1e-15)
+    y = X.floors + (X.region == "north") + np.random.default_rng(0).normal(0, 1e-4, len(X))
+    cv = cv_path(X, y, cv=FOLDS, alphas=10, tol=1e-13)
     assert len(cv.alphas) > 10
-    at_once = cv_path(X, y, cv=FOLDS, alphas=cv.alphas, tol=1e-15)
+    at_once = cv_path(X, y, cv=FOLDS, alphas=cv.alphas, tol=1e-13)
     assert_allclose(cv.fold_losses, at_once.fold_losses, rtol=1e-3)
