@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from _regfast.family.binomial import Binomial as CoreBinomial
 from _regfast.family.family import Family as CoreFamily
+from _regfast.family.multinomial import Multinomial as CoreMultinomial
 
-from _regfast.family import binomial, multinomial
 from regfast import _checks as check
 from regfast._families.base import Family, Units, shifted
 from regfast._types import Floats, Ints
@@ -73,9 +74,7 @@ class Binomial(Family):
                 0 if offset is None else offset @ shares
             )
         entropy = float(self._saturated(y) @ shares) if (y * (1 - y)).any() else 0.0
-        return binomial.Binomial(y, shares, shifted(offset, start, len(shares)), entropy), Units(
-            start
-        )
+        return CoreBinomial(y, shares, shifted(offset, start, len(shares)), entropy), Units(start)
 
     def _saturated(self, y: Floats) -> Floats:
         return (x_log_x(y) + x_log_x(1 - y))[0]
@@ -125,7 +124,7 @@ class Multinomial(Family):
                 entropy = float(x_log_x(y).sum(axis=0) @ shares)
             start = np.log(y @ shares) - (0 if offset is None else offset @ shares)
         offset = shifted(offset, start, len(shares))
-        return multinomial.Multinomial(y, shares, offset, entropy), Units(start)
+        return CoreMultinomial(y, shares, offset, entropy), Units(start)
 
     def _log_mean(self, eta: Floats) -> Floats:
         eta = eta - eta.max(axis=-2, keepdims=True)

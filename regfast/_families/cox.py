@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from _regfast.family.cox import Cox as CoreCox
 from _regfast.family.family import Family as CoreFamily
 
-from _regfast.family import cox
 from regfast import _checks as check
 from regfast._families.base import Family, Units
 from regfast._families.classes import CERTAIN
@@ -76,7 +76,7 @@ class Cox(Family):
     def core(
         self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool
     ) -> tuple[CoreFamily, Units]:
-        return cox.Cox(y, shares, offset, self.ties == "efron"), Units(np.zeros(1))
+        return CoreCox(y, shares, offset, self.ties == "efron"), Units(np.zeros(1))
 
     def total_deviance(self, y: Floats, weights: Floats, eta: Floats) -> Floats:
         family, _ = self.core(np.ascontiguousarray(y), weights / weights.sum(), None, False)

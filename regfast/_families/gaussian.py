@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from _regfast.family.family import Family as CoreFamily
+from _regfast.family.gaussian import Gaussian as CoreGaussian
 
-from _regfast.family import gaussian
 from regfast import _checks as check
 from regfast._families.base import Family, Units
 from regfast._types import Floats
@@ -25,7 +25,7 @@ class Gaussian(Family):
         self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool
     ) -> tuple[CoreFamily, Units]:
         scaled, units = self.standardise(y, shares, offset, intercept)
-        return gaussian.Gaussian(scaled, shares), units
+        return CoreGaussian(scaled, shares), units
 
     def standardise(
         self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool

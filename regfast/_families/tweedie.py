@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 from _regfast.family.family import Family as CoreFamily
+from _regfast.family.tweedie import Tweedie as CoreTweedie
 
-from _regfast.family import tweedie
 from regfast import _checks as check
 from regfast._families.base import Family, Units, shifted
 from regfast._families.classes import CERTAIN, x_log_x
@@ -57,9 +57,7 @@ class Tweedie(Family):
             shift = np.zeros(1) if offset is None else -top - np.log(np.exp(offset - top) @ shares)
         y = y / level
         constant = float(self._saturated(y[0]) @ shares)
-        family = tweedie.Tweedie(
-            y, shares, shifted(offset, shift, len(shares)), constant, self.power
-        )
+        family = CoreTweedie(y, shares, shifted(offset, shift, len(shares)), constant, self.power)
         return family, Units((shift + np.log(level)) * intercept, 1.0, level[0] ** (2 - self.power))
 
     def _saturated(self, y: Floats) -> Floats:
