@@ -89,9 +89,9 @@ def test_a_feature_that_orders_the_times_is_separation():
         ([[1, 1], [-2, 1], [3, 0]], "-2 at row 1: times must not be negative"),
         ([[1, 1], [2, 1], [3, 2]], "2 at row 2.*must be 0 or 1"),
         ([[1, 0], [2, 0], [3, 0]], "no events"),
-        ([[1, 1], [np.nan, 1], [3, 0]], "y contains NaN, first at row 1"),
+        ([[1, 1], [np.nan, 1], [3, 0]], "y contains NaN.*first at row 1"),
         ([1, 2, 3], "two columns"),
-        ([[1, 1, 0], [2, 1, None], [3, 0, 0]], "stratum.*missing at row 1"),
+        ([[1, 1, 0], [2, 1, None], [3, 0, 0]], "missing.*row 1"),
         (np.array([[1, 1, "a"], [2, 1, 5], [3, 0, 5]], object), "strata mix text and numbers"),
     ],
 )

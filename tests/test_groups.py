@@ -166,3 +166,10 @@ def test_bounds_on_shared_supports_are_refused_by_name(model, name):
     X, y, options = structured(model, 40, 6)
     with pytest.raises(ValueError, match=f"bounds.*{name}"):
         fit_path(X, y, bounds=(0, None), **options)
+
+
+@pytest.mark.parametrize("kind", ["multinomial", GROUPED], ids=str)
+def test_wide_multinomial_groups_that_are_nearly_ridge(kind):
+    X, y, options = problem(kind, 30, 70)
+    options |= {"l1_ratio": 0.005, "feature_groups": scattered_groups(70)}
+    certified(X, y, alphas=8, **options)

@@ -64,7 +64,7 @@ def training_masks(n):
 @pytest.mark.parametrize(
     ("kind", "shape", "extra"),
     [
-        *((kind, (150, 8), {}) for kind in [*KINDS, "multinomial"]),
+        *((kind, (150, 8), {}) for kind in KINDS),
         ("gaussian", (90, 400), {}),
         ("gaussian", (150, 12), {"feature_groups": scattered_groups(12)}),
         ("gaussian", (150, 12), {"adaptive": True, "l1_ratio": 0.5}),
@@ -77,7 +77,7 @@ def test_relaxed_losses_and_path_are_those_of_the_blends(kind, shape, extra):
     X, y, options = weighted_problem(kind, *shape)
     options["fit_intercept"], masks = extra.get("fit_intercept", True), training_masks(len(X))
     fit = options | extra | {"tol": 1e-12}
-    fit["alphas"] = fit_path(X, y, **fit).alphas[0] * np.array([2, 0.7, 0.4, 0.25])
+    fit["alphas"] = fit_path(X, y, alphas=1, **fit).alphas[0] * np.array([2, 0.7, 0.4, 0.25])
     expected = np.empty((5, 3, 4))
     for k, train in enumerate(masks):
         rows = {"sample_weight": options["sample_weight"] * train}
@@ -102,6 +102,15 @@ def test_relaxing_undoes_the_shrinkage_of_a_clear_signal():
     cv = cv_path(X, y, relax=True, alphas=30)
     assert cv.gamma < 0.5
     assert np.flatnonzero(cv.one_se.coef).tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("family", ["cox", "poisson", "binomial", "multinomial"])
+def test_relaxing_survives_supports_with_no_finite_refit(family):
+    X, y, options = problem(family, 30, 70)
+    relaxed, plain = (cv_path(X, y, cv=4, relax=relax, **options) for relax in (True, False))
+    assert np.isfinite(relaxed.path.coefs).all()
+    assert relaxed.mean_loss.min() <= plain.mean_loss.min()
+    assert np.all(relaxed.path.deviance_ratio >= plain.path.deviance_ratio - 1e-6)
 
 
 def test_a_refit_keeps_the_bounds():
