@@ -17,6 +17,7 @@ from regfast._types import Floats
 Result = TypeVar("Result")
 
 MOST_REPEATS = 100_000
+NARROW = 100  # columns; up to here, cross-products are the faster way even to a short path
 
 
 def in_memory(given: Given, settings: Settings, tool: str) -> tuple[Data, Settings]:
@@ -50,7 +51,8 @@ def each_weighting(
     def from_moments(weights: Floats, team: Team) -> Result:
         return task(whole_sample(data.reweighted(weights), settings, team), team)
 
-    by_moments = settings.max_nonzero is None and suits_moments(data, settings, team)
+    by_moments = suits_moments(data, settings, team)
+    by_moments &= settings.max_nonzero is None or data.X.shape[1] <= NARROW
     size = max(2 * team.size, min(most, SURVEY_CELLS // max(data.X.shape)))
     remaining = iter(weightings)
     while batch := list(islice(remaining, size)):
