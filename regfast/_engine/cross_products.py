@@ -8,9 +8,10 @@ import numpy as np
 from _regfast.base.team import Team
 from _regfast.design.matrix import DenseMatrix
 from _regfast.design.moments import accumulate
+from scipy import sparse
 
 from regfast._data import Data
-from regfast._types import Floats, Ints
+from regfast._types import Floats, Ints, Matrix
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,13 @@ class CrossProducts:
 def cross_products(
     data: Data, team: Team, groups: Ints | None = None, n_groups: int = 1
 ) -> list[CrossProducts]:
-    """One pass over dense data, with a result for each group of rows."""
-    assert isinstance(data.matrix, DenseMatrix)
+    """One pass over the data, with a result for each group of rows."""
     y = data.y if data.offset is None else data.y - data.offset
-    unit = float(data.weights.max())
+    if data.is_sparse:
+        members = (data.weights * (groups is None or groups == g) for g in range(n_groups))
+        return [_of_sparse(data.by_rows, y, weights) for weights in members]
+    assert isinstance(data.matrix, DenseMatrix)
+    unit = float(data.weights.max()) or 1.0
     weights = data.weights if unit == 1 else data.weights / unit
     counts, totals, origins, shifts, products = accumulate(
         data.matrix, DenseMatrix(y.T), weights, groups, n_groups, team
@@ -88,3 +92,28 @@ def cross_products(
         )
         for g in range(n_groups)
     ]
+
+
+def _of_sparse(X: Matrix, y: Floats, weights: Floats) -> CrossProducts:
+    """Only a mostly full column has a mean that could cancel; those are centred outright."""
+    rows, width = np.flatnonzero(weights), X.shape[1] + len(y)
+    origin, shift, products = np.zeros(width), np.zeros(width), np.zeros((width, width))
+    if not len(rows):
+        return CrossProducts(0, 0.0, origin, shift, products)
+    X, weight = X[rows], float(weights.sum())
+    shares = weights[rows] / weight
+    is_full = np.append(shares @ (X != 0) > 0.5, np.ones(len(y), bool))
+    full, thin = np.flatnonzero(is_full), np.flatnonzero(~is_full)
+    dense, X = np.hstack([X[:, full[: -len(y)]].toarray(), y[:, rows].T]), X[:, thin]
+    with np.errstate(invalid="ignore", over="ignore"):  # bad values are named later
+        origin[full] = dense[shares.argmax()]
+        dense -= origin[full]
+        shift[full], shift[thin] = shares @ dense, shares @ X
+        dense -= shift[full]
+        weighted = sparse.diags_array(shares) @ X
+        products[np.ix_(thin, thin)] = (X.T @ weighted).toarray() - np.outer(*[shift[thin]] * 2)
+        products[np.ix_(thin, full)] = mixed = weighted.T @ dense
+        products[np.ix_(full, thin)] = mixed.T
+        dense *= np.sqrt(shares)[:, None]
+        products[np.ix_(full, full)] = dense.T @ dense
+    return CrossProducts(len(rows), weight, origin, shift, products)

@@ -13,6 +13,7 @@ import numpy as np
 from _regfast.base.team import Team
 from scipy import linalg
 
+from regfast._engine.eigen_root import Blur, eigen_root
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
 from regfast._families import Units
 from regfast._threads import interruptible, share_out
@@ -187,10 +188,12 @@ class Root(Spectrum):
     """
 
     def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
-        root, y, self.squares, self.units = _root(sample, columns, team)
+        root, y, self.squares, self.units, self.blur = _root(sample, columns, team)
         self.columns, self.free = columns, scale == np.inf
         self.scale = scale[~self.free]
         cutoff = EPSILON * max(root.shape) * 8
+        if self.blur is not None:
+            cutoff = (self.blur.rounding / len(columns)) ** 0.5
         span, lengths, rotation = _thin_svd(root[:, self.free], cutoff)
         self.free_rank = len(lengths)
         self.free_basis = rotation.T / lengths  # coefficients of an orthonormal basis of their span
@@ -224,7 +227,11 @@ class Root(Spectrum):
             self.free_y - _times(x, self.free_overlap.T), self.free_basis.T
         )
         losses = _inner(residual, residual) + self.unreached
-        return Fits(coefs, losses / 2, _inner(error / (self.values + alpha), error) / 2)
+        excesses = _inner(error / (self.values + alpha), error)
+        if self.blur is not None:
+            least = 0 if self.free.any() else self.scale.max() ** -2
+            excesses += np.minimum(self.blur.excesses(coefs, alphas * least), losses)
+        return Fits(coefs, losses / 2, excesses / 2)
 
     def left_vectors(self, rows: RowSample) -> LeftVectors:
         rank, lengths = len(self.values), np.sqrt(self.values)
@@ -241,8 +248,13 @@ class Root(Spectrum):
         )
 
 
-def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, float, Units]:
-    """From the Cholesky factor if that keeps its digits, and else by QR over blocks of rows."""
+def _root(
+    sample: Sample, columns: Ints, team: Team
+) -> tuple[Floats, Floats, float, Units, Blur | None]:
+    """From the Cholesky factor if that keeps its digits, and else by QR over blocks of rows.
+
+    If the rows are gone, the Gram matrix's eigenvalues give what digits are left.
+    """
     p = len(columns)
     if 0 < p < sample.n_rows:
         unit = Products(sample, columns, np.ones(p), team)
@@ -251,9 +263,12 @@ def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, fl
             norm = np.abs(unit.matrix).sum(axis=0).max()
             if linalg.lapack.dpocon(lower, norm, uplo="L")[0] * WORST_CONDITION > 1:
                 y = linalg.solve_triangular(lower, unit.side.T, lower=True).T
-                return lower.T, y, unit.squares, unit.units
+                return lower.T, y, unit.squares, unit.units, None
     rows = sample.by_rows(team)
-    assert rows is not None
+    if rows is None:
+        unit = Products(sample, columns, np.ones(p), team)
+        root, y, blur = eigen_root(unit.matrix, unit.side)
+        return root, y, unit.squares, unit.units, blur if p else None
     y, units = rows.scaled_response
     root = np.empty((0, p + len(y)))
     for piece in spans(rows.n_rows, p, 2 * p):
@@ -261,8 +276,12 @@ def _root(sample: Sample, columns: Ints, team: Team) -> tuple[Floats, Floats, fl
             [root, np.hstack([rows.block(piece, columns, rows.factor), y[:, piece].T])]
         )
         if len(root) > root.shape[1]:
-            root = interruptible(partial(np.linalg.qr, root, "r"), p)
-    return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units
+            root = interruptible(partial(_triangle, root), p)
+    return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units, None
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.linalg.qr(matrix, "r")
 
 
 def _thin_svd(matrix: Floats, cutoff: float) -> tuple[Floats, Floats, Floats]:
