@@ -5,7 +5,7 @@ layers = {
   'design': ['design', 'matrix', 'sketch', 'dense', 'sparse', 'moments'],
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],
-  'loss': ['loss', 'from_data', 'from_moments'],
+  'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
   'quadratic': ['competition', 'hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
   'path': ['screening', 'certificate', 'stepper', 'record', 'driver'],
 }
