@@ -1,0 +1,1 @@
+"""Data that is read a chunk at a time: streams, and Dask collections."""

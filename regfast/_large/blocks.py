@@ -1,0 +1,200 @@
+"""Dask collections as aligned blocks of rows, and a map and tree reduction over them.
+
+Graphs are taken unoptimised, so that the X and y of one source share the tasks that read it.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.core import flatten
+from dask.delayed import Delayed
+
+from regfast import _checks as check
+from regfast._large.chunks import Chunk, Names, located
+
+FAN_IN = 4  # partial results that one task merges, and so holds at once
+
+Graph = dict[Any, Any]
+
+
+class Input(IntEnum):
+    """The inputs of a block, in the order of `Chunk`."""
+
+    X, Y, WEIGHTS, OFFSET, MARKS = range(5)
+
+
+def _name(step: str) -> str:
+    return f"regfast-{step}-{uuid4().hex}"
+
+
+def _n_rows(block: Any) -> int:
+    return int(block.shape[0])
+
+
+def _compute(graph: Graph, task: Any, **options: Any) -> Any:
+    """On the scheduler that Dask is set to use: the current client, or else threads."""
+    name = _name("result")
+    return Delayed(name, graph | {name: task}).compute(**options)  # type: ignore[no-untyped-call]
+
+
+@dataclass
+class Source:
+    """One collection's blocks of whole rows. `lengths` may be NaN."""
+
+    collection: Any
+    graph: Graph
+    keys: list[Any]
+    lengths: Sequence[Any]
+
+    @classmethod
+    def of(cls, collection: Any, name: str) -> "Source":
+        if isinstance(collection, da.Array) and collection.ndim in (1, 2):
+            array: Any = collection
+            array = array if array.ndim == 1 else array.rechunk({1: -1})
+            keys = list(flatten(array.__dask_keys__()))  # type: ignore[no-untyped-call]
+            return cls(array, dict(array.__dask_graph__()), keys, array.chunks[0])
+        if not hasattr(collection, "divisions") or not hasattr(collection, "index"):
+            raise ValueError(f"{name} must be a Dask array of 1 or 2 dimensions, frame or series")
+        parts = collection.to_delayed(optimize_graph=False)
+        keys = [part.key for part in parts]
+        return cls(collection, dict(parts[0].__dask_graph__()), keys, [np.nan] * len(keys))
+
+    def map(self, call: Callable[[Any], Any]) -> tuple[Graph, list[Any]]:
+        """A graph with a task for each block, and their keys."""
+        name, shared = _name("block"), _name("call")
+        tasks = {(name, i): (operator.call, shared, key) for i, key in enumerate(self.keys)}
+        return self.graph | tasks | {shared: call}, list(tasks)
+
+    def probe(self) -> "Source":
+        """Blocks of the same lengths. A frame's index can often be had without its columns."""
+        if isinstance(self.collection, da.Array):
+            return self
+        index = Source.of(self.collection.index.to_series().simplify(), "index")
+        return index if len(index.keys) == len(self.keys) else self
+
+    def rows(self, start: int, stop: int, edges: Any) -> Any:
+        """The task or key for these rows, given the first row of each block."""
+        first, last = np.searchsorted(edges, [start, stop - 1], side="right") - 1
+        if (edges[first], edges[first + 1]) == (start, stop):
+            return self.keys[first]
+        cut = partial(_cut, start - edges[first], stop - start, edges[first : last + 2])
+        return (cut, self.keys[first : last + 1])
+
+
+def _cut(skipped: int, count: int, edges: Any, blocks: list[Any]) -> Any:
+    pieces, stop = [], skipped + count
+    for first, block in zip(edges - edges[0], blocks, strict=False):
+        if _n_rows(block):
+            pieces.append(np.asarray(block)[max(skipped - first, 0) : stop - first])
+    return np.concatenate(pieces)
+
+
+def _measure(sources: list[Source], **options: Any) -> None:
+    """Finds all unknown lengths in one pass."""
+    unknown = [source for source in sources if np.isnan(source.lengths).any()]
+    graph: Graph = {}
+    tasks = []
+    for source in unknown:
+        counts, keys = source.probe().map(_n_rows)
+        graph |= counts
+        tasks.append(keys)
+    if unknown:
+        for source, lengths in zip(unknown, _compute(graph, (list, tasks), **options), strict=True):
+            source.lengths = lengths
+
+
+def _visit(
+    rows: range, position: int, names: Names | None, call: Callable[[Chunk], Any], parts: list[Any]
+) -> Any:
+    with located(rows.start, names):
+        if parts[0] is not None and _n_rows(parts[0]) != len(rows):
+            raise ValueError(
+                f"the block of X that starts at row 0 has {_n_rows(parts[0])} rows, but Dask "
+                f"expected {len(rows)}; its chunks are stated wrongly, or differ between runs"
+            )
+        X, y, sample_weight, offset, marks = parts
+        return call(Chunk(X, y, sample_weight, offset, marks, position))
+
+
+def _merged(merge: Callable[[Any, Any], Any], results: list[Any]) -> Any:
+    results = [result for result in results if result is not None]
+    return reduce(merge, results) if results else None
+
+
+def add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    return list(map(operator.add, first, second))
+
+
+class Blocks:
+    """X's non-empty blocks of rows, each with the same rows of the other inputs.
+
+    `columns` holds y, sample_weight, offset and the marks, under the names that errors use.
+    """
+
+    def __init__(
+        self, X: Any, columns: dict[str, Any], names: Names | None, **options: Any
+    ) -> None:
+        self.names, self.options = names, options
+        given = {"X": X, **columns}
+        sources = {name: Source.of(v, name) for name, v in given.items() if check.is_lazy(v)}
+        _measure(list(sources.values()), **options)
+        self.graph: Graph = {}
+        for source in sources.values():
+            self.graph |= source.graph
+        edges = np.unique(np.cumsum([0, *sources["X"].lengths])).tolist()
+        self.n_rows, self.spans = edges[-1], [range(*ends) for ends in pairwise(edges)]
+        if not self.n_rows:
+            raise ValueError("X has no rows: 0 sample(s) while a minimum of 1 is required.")
+        self.positions = edges[:-1]
+        self.inputs = [
+            self.align(values, name, sources.get(name)) for name, values in given.items()
+        ]
+
+    def align(self, values: Any, name: str, source: Source | None = None) -> list[Any]:
+        """What each block gets of these values."""
+        if source is None:
+            values = values if values is None else check.as_array(values, name)
+            if values is None or not values.ndim:
+                return [values if values is None else values.item()] * len(self.spans)
+            check.require_rows(values, name, self.n_rows)
+            return [values[rows.start : rows.stop] for rows in self.spans]
+        edges = np.cumsum([0, *source.lengths])
+        check.require_rows(np.empty((edges[-1], 0)), name, self.n_rows)
+        return [source.rows(rows.start, rows.stop, edges) for rows in self.spans]
+
+    def map(
+        self, call: Callable[[Chunk], Any], only: Sequence[Input] = tuple(Input)
+    ) -> tuple[Graph, Any]:
+        """A graph with a task for each block, and their keys. It reads `only` these inputs."""
+        name, shared = _name("block"), _name("call")
+        tasks: Graph = {}
+        for i, (rows, position) in enumerate(zip(self.spans, self.positions, strict=True)):
+            parts = [values[i] if k in only else None for k, values in enumerate(self.inputs)]
+            tasks[name, i] = (partial(_visit, rows, position, self.names), shared, parts)
+        return self.graph | tasks | {shared: call}, list(tasks)
+
+    def total(
+        self,
+        call: Callable[[Chunk], Any],
+        merge: Callable[[Any, Any], Any] = operator.add,
+        only: Sequence[Input] = tuple(Input),
+    ) -> Any:
+        """One pass. Results are merged in the order of the rows, and None is left out."""
+        graph, keys = self.map(call, only)
+        while len(keys) > FAN_IN:
+            name, starts = _name("merge"), range(0, len(keys), FAN_IN)
+            level = {(name, i): (partial(_merged, merge), keys[i : i + FAN_IN]) for i in starts}
+            graph.update(level)
+            keys = list(level)
+        result = _compute(graph, (partial(_merged, merge), keys), **self.options)
+        if result is None:
+            raise ValueError("sample_weight must not be all zero")
+        return result
