@@ -276,12 +276,8 @@ def _root(
             [root, np.hstack([rows.block(piece, columns, rows.factor), y[:, piece].T])]
         )
         if len(root) > root.shape[1]:
-            root = interruptible(partial(_triangle, root), p)
+            root = interruptible(partial(np.linalg.qr, root, "r"), p)  # type: ignore[arg-type]
     return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units, None
-
-
-def _triangle(matrix: Floats) -> Floats:
-    return np.linalg.qr(matrix, "r")
 
 
 def _thin_svd(matrix: Floats, cutoff: float) -> tuple[Floats, Floats, Floats]:
