@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from _regfast.design.matrix import DenseMatrix
-from _regfast.design.sparse import SparseMatrix
 from scipy import sparse
 
+from _regfast.design.matrix import DenseMatrix
+from _regfast.design.sparse import SparseMatrix
 from regfast import _checks as check
 from regfast._families import Family, as_family
 from regfast._settings import Settings

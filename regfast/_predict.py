@@ -1,8 +1,8 @@
 """Linear predictors of solutions, on new rows and on those of the data."""
 
 import numpy as np
-from _regfast.design.matrix import DenseMatrix
 
+from _regfast.design.matrix import DenseMatrix
 from regfast import _checks as check
 from regfast._data import Data
 from regfast._engine.samples import spans

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from _regfast.base.team import Team
 from threadpoolctl import ThreadpoolController
 
+from _regfast.base.team import Team
 from regfast._progress import Progress
 from regfast._settings import Settings
 

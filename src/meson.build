@@ -56,3 +56,4 @@ configure_file(
   configuration: {'VERSION': meson.project_version()},
   install_dir: py.get_install_dir() / '_regfast', install_tag: 'python-runtime',
 )
+py.install_sources('_regfast/py.typed', '_regfast/types.pyi', subdir: '_regfast')

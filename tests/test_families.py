@@ -205,3 +205,9 @@ def test_folds_are_stratified(family):
     shares = np.tile(np.bincount(y) / 100, (100, 1))
     assert_allclose(result.fold_losses[:, 0], 2 * metrics.log_loss(y, shares), rtol=1e-5)
     assert_array_equal(result.best.classes, np.unique(y))
+
+
+def test_a_long_multinomial_path_reaches_a_tight_tolerance():
+    X, y = glm("multinomial")
+    path = fit_path(X, y, family="multinomial", alphas=30, tol=1e-12)
+    assert_certified(path, X, y, family="multinomial", tol=1e-12)

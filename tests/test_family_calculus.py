@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+from oracle_families import FAMILIES, LogLink, PartialLikelihood
+from scipy.optimize import minimize
+
 from _regfast.family.binomial import Binomial
 from _regfast.family.cox import Cox
 from _regfast.family.gaussian import Gaussian
 from _regfast.family.multinomial import Multinomial
 from _regfast.family.tweedie import Tweedie
-from oracle_families import FAMILIES, LogLink, PartialLikelihood
-from scipy.optimize import minimize
 
 POWERS = {"poisson": 1, "tweedie-1.2": 1.2, "tweedie-1.8": 1.8, "gamma": 2}
 BOUNDED = ["tweedie-1.2", "tweedie-1.8", "efron", "breslow"]  # no closed form for the conjugate

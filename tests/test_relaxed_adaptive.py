@@ -64,7 +64,7 @@ def training_masks(n):
 @pytest.mark.parametrize(
     ("kind", "shape", "extra"),
     [
-        *((kind, (150, 8), {}) for kind in KINDS),
+        *((kind, (150, 8), {}) for kind in [*KINDS, "multinomial"]),
         ("gaussian", (90, 400), {}),
         ("gaussian", (150, 12), {"feature_groups": scattered_groups(12)}),
         ("gaussian", (150, 12), {"adaptive": True, "l1_ratio": 0.5}),

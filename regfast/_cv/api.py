@@ -114,7 +114,8 @@ def cross_validate(given: Given, choices: list[Settings], plan: Plan) -> CrossVa
     choices = [replace(settings, l1_ratio=each.l1_ratio) for each in choices]
     folds = make_folds(plan.cv, data, plan.groups, plan.random_state)
     measure = as_measure(plan.scoring, data)
-    with team_for(settings, data.cells, len(choices) * (len(folds) + 1)) as team:
+    n_paths = len(choices) * (len(folds) + 1) * (1 + relax)
+    with team_for(settings, data.cells, n_paths) as team:
         validator: Validator
         plain_ridge = all(each.l1_ratio == 0 for each in choices) and not (
             relax or settings.adaptive or data.relearns(settings)

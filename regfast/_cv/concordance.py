@@ -1,8 +1,8 @@
 """Harrell's concordance for censored times."""
 
 import numpy as np
-from _regfast.family.cox import ranked_pairs
 
+from _regfast.family.cox import ranked_pairs
 from regfast._types import Floats
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._context import Context
 from regfast._cv.scoring import Measure, Trial
 from regfast._cv.validator import Losses, Validator

@@ -165,5 +165,5 @@ def as_measure(scoring: Any, data: Data) -> Measure:
         )
     from regfast._cv.scorers import scorer_loss
 
-    name = scoring if isinstance(scoring, str) else "neg_" + getattr(scoring, "__name__", "score")
+    name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
     return Measure(name, scorer_loss(scoring, data), by_rows=False)

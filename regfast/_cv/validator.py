@@ -9,8 +9,8 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._context import Context
 from regfast._cv.folds import Fold, partition, weights_on
 from regfast._cv.scoring import Measure, Trial, as_measure

@@ -113,13 +113,9 @@ def loss_name(scoring: str) -> str:
     """What the losses are, given `CrossValidation.scoring`."""
     if scoring in ("deviance", "mean squared error"):
         return scoring
-    if not scoring.startswith("neg_"):
-        return f"minus {scoring}"
-    from sklearn.metrics import get_scorer_names
-
-    # scikit-learn's "neg_" scores are minus a loss; a callable's name gets the prefix from us.
-    name = scoring.removeprefix("neg_")
-    return name.replace("_", " ") if scoring in get_scorer_names() else f"minus {name}"
+    if scoring.startswith("neg_"):  # scikit-learn's names for minus a loss
+        return scoring.removeprefix("neg_").replace("_", " ")
+    return f"minus {scoring}"
 
 
 def evenly(length: int, most: int) -> Ints:

@@ -5,11 +5,11 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from scipy import sparse
+
 from _regfast.base.team import Team
 from _regfast.design.matrix import DenseMatrix
 from _regfast.design.moments import accumulate
-from scipy import sparse
-
 from regfast._data import Data
 from regfast._types import Floats, Ints, Matrix
 

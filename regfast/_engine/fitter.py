@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._engine.iterative import IterativeFit
 from regfast._engine.ridge import RidgeFit, can_decompose
 from regfast._engine.samples import Sample

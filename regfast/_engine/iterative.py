@@ -1,9 +1,9 @@
 """Sets the compiled path driver to work on a sample."""
 
 import numpy as np
+
 from _regfast.base.team import Team
 from _regfast.path.driver import PathSolver
-
 from regfast._engine.penalties import CorePenalty
 from regfast._engine.samples import MomentSample, Sample
 from regfast._engine.solutions import Solutions, in_user_units, joined

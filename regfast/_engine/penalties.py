@@ -1,9 +1,9 @@
 """Turns the user's penalty into the core's, which acts on standardised coefficients."""
 
 import numpy as np
+
 from _regfast.penalty.groups import GroupPenalty
 from _regfast.penalty.penalty import Penalty
-
 from regfast._engine import twins
 from regfast._engine.samples import Sample
 from regfast._families import Units

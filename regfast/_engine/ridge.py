@@ -1,8 +1,8 @@
 """Ridge regression and least squares by one decomposition for the whole grid."""
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._engine.penalties import strengths
 from regfast._engine.samples import RowSample, Sample
 from regfast._engine.solutions import Solutions, in_user_units

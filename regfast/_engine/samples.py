@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy import sparse
+
 from _regfast.base.team import Team
 from _regfast.design.dense import DenseDesign
+from _regfast.design.design import Design
 from _regfast.design.matrix import DenseMatrix
 from _regfast.design.sparse import SparseDesign
 from _regfast.loss.from_data import DataLoss
 from _regfast.loss.from_moments import MomentLoss
 from _regfast.loss.loss import Loss
-from scipy import sparse
-
 from regfast import _checks as check
 from regfast._data import Data
 from regfast._engine.cross_products import CrossProducts, cross_products
@@ -156,16 +157,13 @@ class RowSample(Sample):
 
     def loss(self, team: Team, may_screen: bool = True) -> tuple[Loss, Units]:
         family, units = self.data.family.core(*self._response())
-        design = (SparseDesign if self.data.is_sparse else DenseDesign)(
-            self.data.matrix,
-            self.rows,
-            self.shares,
-            self.centre,
-            self.factor,
-            self.intercept,
-            team,
-            max(SMALLEST_PACK, self.data.n_bytes / 3),
-        )
+        matrix, view = self.data.matrix, (self.rows, self.shares, self.centre, self.factor)
+        design: Design
+        if isinstance(matrix, DenseMatrix):
+            budget = max(SMALLEST_PACK, self.data.n_bytes / 3)
+            design = DenseDesign(matrix, *view, self.intercept, team, budget)
+        else:
+            design = SparseDesign(matrix, *view, self.intercept, team)
         return DataLoss(design, family, self.screened and may_screen), units
 
     def by_rows(self, team: Team) -> "RowSample":

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._data import Data
 from regfast._engine.fitter import solve_sample
 from regfast._engine.samples import whole_sample

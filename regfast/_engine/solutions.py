@@ -1,6 +1,7 @@
 """Solutions along a path, and the way from the core's units back to the user's."""
 
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,9 @@ def blended(penalised: Solutions, refitted: Solutions, gamma: float) -> Solution
 def joined(first: Solutions, second: Solutions) -> Solutions:
     """One path after the other, for the same sample."""
     parts = _aligned(first, second)
-    by_alpha = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ALPHA}
+    by_alpha: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in BY_ALPHA
+    }
     return replace(parts[0], **by_alpha)
 
 

@@ -10,9 +10,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from _regfast.base.team import Team
 from scipy import linalg
 
+from _regfast.base.team import Team
 from regfast._engine.eigen_root import Blur, eigen_root
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
 from regfast._families import Units

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
-from _regfast.family.family import Family as CoreFamily
 
+from _regfast.family.family import Family as CoreFamily
 from regfast._types import Floats, Ints
 
 

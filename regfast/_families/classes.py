@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 from _regfast.family.binomial import Binomial as CoreBinomial
 from _regfast.family.family import Family as CoreFamily
 from _regfast.family.multinomial import Multinomial as CoreMultinomial
-
 from regfast import _checks as check
 from regfast._families.base import Family, Units, shifted
 from regfast._types import Floats, Ints

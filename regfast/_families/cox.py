@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 from _regfast.family.cox import Cox as CoreCox
 from _regfast.family.family import Family as CoreFamily
-
 from regfast import _checks as check
 from regfast._families.base import Family, Units
 from regfast._families.classes import CERTAIN

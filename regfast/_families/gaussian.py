@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 from _regfast.family.family import Family as CoreFamily
 from _regfast.family.gaussian import Gaussian as CoreGaussian
-
 from regfast import _checks as check
 from regfast._families.base import Family, Units
 from regfast._types import Floats

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
 from _regfast.family.family import Family as CoreFamily
 from _regfast.family.tweedie import Tweedie as CoreTweedie
-
 from regfast import _checks as check
 from regfast._families.base import Family, Units, shifted
 from regfast._families.classes import CERTAIN, x_log_x

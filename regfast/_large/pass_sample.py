@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
+
 from _regfast.base.team import Team
 from _regfast.loss.loss import Loss
-
 from regfast._engine.cross_products import CrossProducts
 from regfast._engine.samples import MomentSample, Sample
 from regfast._families import Binomial, Family, Units

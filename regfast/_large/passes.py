@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast._context import Context
 from regfast._cv.scoring import Measure, as_measure
 from regfast._cv.validator import Losses, Validator, collect

@@ -6,8 +6,8 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast import _checks as check
 from regfast._context import Context
 from regfast._cv.validator import without_each

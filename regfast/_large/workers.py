@@ -6,9 +6,9 @@ from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
-from _regfast.base.team import Team
 from scipy import sparse
 
+from _regfast.base.team import Team
 from _regfast.family import binomial, tweedie
 from regfast import _checks as check
 from regfast._cv.scoring import Measure, Trial

@@ -6,8 +6,8 @@ from itertools import tee
 from typing import Any
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast import _checks as check
 from regfast._context import Context
 from regfast._data import Data, Given

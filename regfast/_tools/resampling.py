@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
-from _regfast.base.team import Team
 
+from _regfast.base.team import Team
 from regfast import _checks as check
 from regfast._data import Data, Given, prepare
 from regfast._engine.samples import SURVEY_CELLS, Sample, row_samples, suits_moments, whole_sample
@@ -24,6 +24,8 @@ def in_memory(given: Given, settings: Settings, tool: str) -> tuple[Data, Settin
     """`prepare`, for a tool that reads its rows many times."""
     if check.is_lazy(given.X):
         raise TypeError(f"{tool} needs X in memory; call .compute() on it, or on a sample of it")
+    if settings.has_transformer:  # fitted once, it would carry every row's y into every sample
+        raise ValueError(f"{tool} does not support a transformer as preprocess; transform X first")
     return prepare(given, settings)
 
 

@@ -76,7 +76,12 @@ cdef void combine(Lines lines, const double* factors, double* out) noexcept nogi
             some[k] = line_at(&lines, first + k)
         add_lines(some, factors + first, 8, out, lines.length)
     for k in range(whole, lines.chosen.count):
-        axpy(factors[k], line_at(&lines, k), out, lines.length)
+        some[k - whole] = line_at(&lines, k)
+    k = lines.chosen.count & 4
+    if k:
+        add_lines(some, factors + whole, 4, out, lines.length)
+    for k in range(k, lines.chosen.count - whole):
+        axpy(factors[whole + k], some[k], out, lines.length)
 
 
 cdef inline void tile(

@@ -51,6 +51,7 @@ cdef class DenseDesign(Design):
         self.matrix, self.budget, self.packed = matrix, budget, True
         self.block_rows = MOST_ROWS
         self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
+        self.packs_freely = not self.in_order
         if self.in_order:
             self.n_positions = self.p + 1
             self.reserve(&self.column_at, self.n_positions * sizeof(int))

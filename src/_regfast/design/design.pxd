@@ -33,6 +33,7 @@ cdef class Design(Owner):
     cdef int n_stored
     cdef Py_ssize_t ld
     cdef bint centred
+    cdef bint packs_freely  # `pack` stays within the memory budget
     cdef Team team
     cdef const int[::1] rows
     cdef const double[::1] weights, mean, factor

@@ -18,7 +18,7 @@ cdef class Design(Owner):
         self.n = len(rows)
         self.ld = spacing(self.n + 2)
         self.rows, self.weights, self.mean, self.factor = rows, weights, mean, factor
-        self.centred, self.team = centred, team
+        self.centred, self.team, self.packs_freely = centred, team, True
         self.reserve(&self.position_of, (self.p + 1) * sizeof(int))
         memset(self.position_of, -1, (self.p + 1) * sizeof(int))
 

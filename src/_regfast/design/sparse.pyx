@@ -105,7 +105,7 @@ cdef class SparseDesign(Design):
     cdef double* masses
     cdef double* job_out
 
-    def __init__(self, SparseMatrix matrix, rows, weights, mean, factor, centred, team, budget):
+    def __init__(self, SparseMatrix matrix, rows, weights, mean, factor, centred, team):
         cdef Py_ssize_t entry
         cdef int i, j
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)

@@ -1,6 +1,6 @@
 """Cox's partial likelihood. After one sort, everything takes time linear in the rows."""
 
-from libc.math cimport INFINITY, log1p
+from libc.math cimport INFINITY
 
 import numpy as np
 
@@ -164,7 +164,7 @@ cdef class Cox(Family):
                 )
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
-        """Each term's divergence is at most log(1 + chi^2), as its shares move to the events."""
+        """Each term's divergence is at most chi^2, as its shares move to the events."""
         cdef const Moment* moment
         cdef double total = 0, rarity, share
         cdef int m, i, n_events
@@ -176,8 +176,8 @@ cdef class Cox(Family):
                 rarity += share * share / self.risks[i]
             for i in range(n_events):
                 share = rarity * self.denominators[moment.start + i] / (1 - i * moment.tie_step)
-                total += moment.event_weight * log1p((1 - scale) * (1 - scale) * (share - 1))
-        return total
+                total += moment.event_weight * (share - 1)
+        return (1 - scale) * (1 - scale) * total
 
 
 def ranked_pairs(const double[:] time, const double[:] event, const double[:] weights,

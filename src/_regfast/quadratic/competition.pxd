@@ -12,6 +12,7 @@ cdef class Competition(Owner):
     cdef double* weighted_shares
     cdef double* totals
     cdef double* masses
+    cdef double* spare
 
     cdef int extend(self, Design design, int start) except -1 nogil
     cdef void couple(self, const Column* column, int k, double* out) noexcept nogil

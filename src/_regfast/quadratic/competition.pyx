@@ -16,6 +16,7 @@ cdef class Competition(Owner):
     def __init__(self, Family family, WorkingSet working):
         self.family, self.working = family, working
         self.n, self.n_outputs, self.ld = family.n, family.n_outputs, family.ld
+        self.reserve(&self.spare, self.ld * sizeof(double))
 
     cdef int extend(self, Design design, int start) except -1 nogil:
         cdef Py_ssize_t i, k, n_outputs = self.n_outputs
@@ -55,9 +56,8 @@ cdef class Competition(Owner):
         cdef Py_ssize_t other, k = self.working.slots[i].output, width = self.n_outputs
         cdef const double* weighted = self.weighted_shares + k * self.ld
         cdef const double* v = image + k * self.ld
-        cdef double product = (
-            column_dot(column, weighted, v) - column_dot(column, weighted, image + width * self.ld)
-        )
+        cdef const double* mean = image + width * self.ld
+        cdef double product = column_dot(column, weighted, v) - column_dot(column, weighted, mean)
         for other in range(width):
             product -= image[other * self.ld + self.n] * (
                 self.masses[i * width + other] - column.shift * self.totals[k * width + other]
@@ -72,8 +72,8 @@ cdef class Competition(Owner):
             for entry in range(column.count):
                 mean[column.rows[entry]] += move * column.values[entry] * shares[column.rows[entry]]
         else:
-            for entry in range(column.count):
-                mean[entry] += move * column.values[entry] * shares[entry]
+            kernel.multiply(column.values, shares, self.spare, self.n)
+            kernel.axpy(move, self.spare, mean, self.n)
         for other in range(width):
             image[other * self.ld + self.n + 1] += move * self.masses[i * width + other]
 

@@ -14,12 +14,16 @@ from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.hessian cimport Hessian, read
 from _regfast.quadratic.factor cimport Factor
+from _regfast.quadratic.model cimport ALL, OFF_FACE, ON_FACE, Visit
 from _regfast.quadratic.upkeep cimport Upkeep, end_use
 
 cdef enum:
     PATIENCE = 40  # sweeps before conjugate gradients get a turn
     MIX_EVERY = 4  # sweeps between two extrapolations
     CROWDED = 8  # steps a penalty, from which many columns compete to enter
+
+# Sweeps that are extrapolated converge faster on correlated columns if each move falls short.
+cdef double DAMPING = 1.4
 
 
 cdef class Descent(Owner):
@@ -31,7 +35,7 @@ cdef class Descent(Owner):
         self.newton = Newton(self.model, Factor(self.model.hessian, penalty))
         self.anderson = Anderson()
         self.can_be_implicit = isinstance(loss, DataLoss)
-        self.can_switch = self.can_be_implicit and form == "auto"
+        self.can_switch = form == "auto" and self.can_be_implicit and (<DataLoss> loss).design.packs_freely
         self.stored = self.model.hessian.stored = not (self.can_be_implicit and form == "implicit")
         self.usual_sweeps = 12
         self.smooth = not penalty.bounded
@@ -145,12 +149,12 @@ cdef class Descent(Owner):
         if self.usual_steps > CROWDED:  # then a sweep from a rough start admits many by mistake
             self.newton.polish(accuracy, INFINITY)
         while self.model.steps_left > 0:
-            move = self.model.sweep(False, accuracy / 8)
+            move = self.model.sweep(OFF_FACE, 1, accuracy / 8)
             if rounds and move <= accuracy or not self.newton.polish(accuracy, INFINITY) and move <= accuracy:
                 return True
             rounds += 1
             if rounds > PATIENCE:
-                self.model.sweep(True, accuracy / 8)
+                self.model.sweep(ALL, 1, accuracy / 8)
                 break
         return False
 
@@ -167,14 +171,18 @@ cdef class Descent(Owner):
         cdef int i, sweep, size = self.working.size, length = self.model.hessian.length
         cdef Slot* slots = self.working.slots
         cdef double* record
-        cdef double move, before
+        cdef double move, before, damping = 1 if self.model.penalty.curved else DAMPING
+        cdef Visit which
         self.anderson.restart(size, size + length)
         self.reserve(&self.mixed, size * sizeof(double))
         for sweep in range(PATIENCE):
             record = self.anderson.next_record()
             for i in range(size):
                 record[i] = slots[i].coef
-            move = self.model.sweep(True, accuracy[0] / 8)
+            which = ON_FACE if sweep > 1 and sweep % MIX_EVERY else ALL  # few zeros ever move
+            move = self.model.sweep(which, damping, accuracy[0] / 8)
+            if which != ALL and move <= accuracy[0]:
+                move = self.model.sweep(OFF_FACE, damping, accuracy[0] / 8)
             self.sweeps += 1
             self.regret += self.sweep_cost()
             if sweep == 0:

@@ -22,7 +22,7 @@ cdef class Factor(Owner):
     cdef void clear(self) noexcept nogil
     cdef int cover(self, Indices face) except -1 nogil
     cdef int solve(self, Indices face, const double* side, double* out) except -1 nogil
-    cdef double decrement(self, Indices slots, const double* side) except -1 nogil
+    cdef double decrement(self, Indices slots, const double* side, double rounding) except -1 nogil
     cdef void renumber(self) noexcept nogil
 
     cdef int make_sides(self, int count, int length) except -1 nogil

@@ -78,8 +78,11 @@ cdef class Factor(Owner):
             out[k] = self.sides[self.working.slots[face.at[k]].seat]
         return 0
 
-    cdef double decrement(self, Indices slots, const double* side) except -1 nogil:
-        """At least side @ solve(H[slots, slots], side), and just that if they are seated first."""
+    cdef double decrement(self, Indices slots, const double* side, double rounding) except -1 nogil:
+        """At least side @ solve(H[slots, slots], side), and just that if they are seated first.
+
+        What `rounding` in the side could give along a singular direction is left out.
+        """
         cdef Triangle leading = self.lower
         cdef int k
         leading.size = 0
@@ -89,7 +92,8 @@ cdef class Factor(Owner):
         for k in range(slots.count):
             self.sides[self.working.slots[slots.at[k]].seat] = side[k]
         kernel.forward(leading, self.sides, 0, 1)
-        return kernel.dot(self.sides, self.sides, leading.size)
+        cdef double magnified = 100 * slots.count * rounding * rounding / JITTER
+        return max(kernel.dot(self.sides, self.sides, leading.size) - magnified, 0)
 
     cdef int make_sides(self, int count, int length) except -1 nogil:
         self.n_sides, self.sides_ld = count, spacing(length)

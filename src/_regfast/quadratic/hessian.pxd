@@ -1,6 +1,6 @@
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner
-from _regfast.base.table cimport Indices
+from _regfast.base.table cimport Indices, Lines
 from _regfast.base.team cimport Team
 from _regfast.design.design cimport Column, Design, column_add, column_dot
 from _regfast.family.family cimport Family
@@ -34,14 +34,18 @@ cdef class Hessian(Owner):
     cdef Footprint* footprints
     cdef double* total_curvature
     cdef double* spare_image
+    cdef int* lines
     cdef Competition competition
 
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
     cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil
+    cdef void read_block(self, int head, const double* image, double* out) noexcept nogil
+    cdef void add_block(self, int head, const double* moves, double* image) noexcept nogil
     cdef double energy(self, const double* moves, const double* image) noexcept nogil
 
     cdef int extend_implicit(self, int start) except -1 nogil
+    cdef Lines dense_columns(self, int head) noexcept nogil
     cdef int bound_blocks(self, int start) except -1 nogil
     cdef void add_part(self, int part, int parts) noexcept nogil
 

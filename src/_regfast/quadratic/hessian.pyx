@@ -7,8 +7,8 @@ never formed. `read` and `add` are inlined from hessian.pxd.
 """
 
 from libc.math cimport fabs
+from libc.string cimport memset
 
-from _regfast.base.table cimport Lines
 from _regfast.base.team cimport share
 from _regfast.loss.from_data cimport DataLoss
 from _regfast.penalty.working_set cimport Slot
@@ -37,7 +37,7 @@ cdef class Hessian(Owner):
                 self.working.slots[i].curvature = max(self.gram[i // self.repeat * (self.ld + 1)], FLATTEST)
         else:
             self.extend_implicit(start)
-        return self.bound_blocks(start) if self.working.widest > self.repeat else 0
+        return self.bound_blocks(start) if self.working.widest > 1 else 0
 
     cdef int bound_blocks(self, int start) except -1 nogil:
         """Raises the curvature in each block to Gershgorin's bound on its largest eigenvalue."""
@@ -45,6 +45,7 @@ cdef class Hessian(Owner):
         cdef double bound, row_sum
         cdef int head, stop, i, k
         cdef bint competing
+        self.reserve(&self.lines, self.working.widest * sizeof(int))
         self.zeros(&self.spare_image, self.length * sizeof(double))
         for head in range(start, self.working.size):
             stop, bound = head + slots[head].width, FLATTEST
@@ -122,6 +123,47 @@ cdef class Hessian(Owner):
         for k in range(slots.count):
             add(self, slots.at[k], moves[k], image)
         return 0
+
+    cdef Lines dense_columns(self, int head) noexcept nogil:
+        """A block's columns, for the kernels that take several at once, if they are dense."""
+        cdef const Slot* block = self.working.slots + head
+        cdef int k
+        if self.stored or self.competition is not None or self.footprints[head].column.rows:
+            return Lines(NULL, 0, 0, Indices(NULL, 0))
+        for k in range(block.width // self.family.n_outputs):
+            self.lines[k] = block[k * self.family.n_outputs].position - block.position
+        return Lines(self.footprints[head].column.values, self.design.ld, self.family.n,
+                     Indices(self.lines, block.width // self.family.n_outputs))
+
+    cdef void read_block(self, int head, const double* image, double* out) noexcept nogil:
+        cdef int k, width = self.working.slots[head].width
+        cdef Lines columns = self.dense_columns(head)
+        if not columns.base or columns.chosen.count not in (1, width):
+            for k in range(width):
+                out[k] = read(self, head + k, image)
+            return
+        cdef const double* vector = columns.base if columns.chosen.count == 1 else image
+        if columns.chosen.count == 1:  # one column meets each output's part of the image
+            for k in range(width):
+                self.lines[k] = k
+            columns.base, columns.chosen.count = image, width
+        if not self.family.even_curvature:
+            kernel.multiply(vector, self.family.curvature, self.spare_image, columns.length)
+            vector = self.spare_image
+        memset(out, 0, width * sizeof(double))
+        kernel.cross(columns, vector, 0, 1, out, 0)
+        for k in range(width):
+            out[k] *= self.family.even_curvature or 1
+
+    cdef void add_block(self, int head, const double* moves, double* image) noexcept nogil:
+        """Dense columns have no shift, so only v matters in their image."""
+        cdef int k, width = self.working.slots[head].width
+        cdef Lines columns = self.dense_columns(head)
+        if columns.chosen.count == width:
+            kernel.combine(columns, moves, image)
+            return
+        for k in range(width):
+            add(self, head + k, moves[k], image)
 
     cdef void add_part(self, int part, int parts) noexcept nogil:
         cdef int start = share(self.length, part, parts)

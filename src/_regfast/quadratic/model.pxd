@@ -4,6 +4,11 @@ from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport WorkingSet
 from _regfast.quadratic.hessian cimport Hessian
 
+cdef enum Visit:  # which blocks a sweep takes
+    OFF_FACE
+    ON_FACE
+    ALL
+
 
 cdef class Model(Owner):
     cdef WorkingSet working
@@ -19,7 +24,7 @@ cdef class Model(Owner):
 
     cdef int anchor(self) except -1 nogil
     cdef int count_step(self) except -1 nogil
-    cdef double sweep(self, bint all_blocks, double negligible) except -1 nogil
+    cdef double sweep(self, Visit which, double damping, double negligible) except -1 nogil
     cdef double violation(self, int i, double* proposal) noexcept nogil
     cdef void land(self, const double* guess) noexcept nogil
     cdef double penalty_value(self) noexcept nogil

@@ -4,9 +4,6 @@ from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.hessian cimport add, read
 
-# Sweeps that are extrapolated converge faster on correlated columns if each move falls short.
-cdef double DAMPING = 1.4
-
 
 cdef class Model(Owner):
     """m(b) = -pull @ d + d @ H @ d / 2 + P(b), where d = b - anchor and `image` stands for d.
@@ -34,19 +31,34 @@ cdef class Model(Owner):
         self.steps_left -= 1
         return self.team.poll() if self.hessian.length > 100 or self.steps_left % 64 == 0 else 0
 
-    cdef double sweep(self, bint all_blocks, double negligible) except -1 nogil:
-        """Minimises over each block in turn, or over those off the face; gives the largest move."""
+    cdef double sweep(self, Visit which, double damping, double negligible) except -1 nogil:
+        """Minimises over each block in turn, and returns the largest move.
+
+        A `damping` above 1 makes each move fall short. A zero stays put for a negligible gain.
+        """
         cdef Slot* block
-        cdef double pull, proposal, largest = 0, damping = DAMPING if all_blocks else 1
-        cdef int i
+        cdef double pull, proposal, move, largest = 0
+        cdef int i, k
         for i in range(self.working.size):
             block = self.working.slots + i
-            if not block.width or not all_blocks and net.on_face(self.penalty, block):
+            if not block.width or which != ALL and net.on_face(self.penalty, block) != (which == ON_FACE):
                 continue
-            if block.custom:
-                largest = max(largest, visit(self, i, block.width, self.pulls, self.proposal, damping, negligible))
+            if not block.custom:
+                pull = block.pull - read(self.hessian, i, self.image)
+                move = net.prox(self.penalty, block, &pull, damping, &proposal)
+                if move > (negligible if block.coef == 0 else 0):
+                    add(self.hessian, i, proposal - block.coef, self.image)
+                    block.coef = proposal
             else:
-                largest = max(largest, visit(self, i, 1, &pull, &proposal, damping, negligible))
+                self.hessian.read_block(i, self.image, self.pulls)
+                for k in range(block.width):
+                    self.pulls[k] = block[k].pull - self.pulls[k]
+                move = net.prox(self.penalty, block, self.pulls, damping, self.proposal)
+                if move > (negligible if block.coef == 0 else 0):
+                    for k in range(block.width):
+                        self.pulls[k], block[k].coef = self.proposal[k] - block[k].coef, self.proposal[k]
+                    self.hessian.add_block(i, self.pulls, self.image)
+            largest = max(largest, move)
         self.count_step()
         return largest
 
@@ -90,20 +102,3 @@ cdef class Model(Owner):
             self.moves[i] = self.working.slots[i].coef - self.anchors[i]
             total -= self.working.slots[i].pull * self.moves[i]
         return total + self.hessian.energy(self.moves, self.image) / 2 + self.penalty_value()
-
-
-cdef inline double visit(
-    Model model, int i, int width, double* pulls, double* proposal, double damping,
-    double negligible,
-) noexcept nogil:
-    """Minimises over the block that starts at slot i. A zero stays put for a negligible gain."""
-    cdef Slot* block = model.working.slots + i
-    cdef int k
-    for k in range(width):
-        pulls[k] = block[k].pull - read(model.hessian, i + k, model.image)
-    cdef double move = net.prox(model.penalty, block, pulls, damping, proposal)
-    if move > (negligible if block.coef == 0 else 0):
-        for k in range(width):
-            add(model.hessian, i + k, proposal[k] - block[k].coef, model.image)
-            block[k].coef = proposal[k]
-    return move

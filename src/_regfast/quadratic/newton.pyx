@@ -211,17 +211,19 @@ cdef class Newton(Owner):
         self.list_face(strongest)
         if not self.face.count:
             return 0
-        if self.measure() <= floor or self.face.count == 1:
-            self.precondition()
-            return kernel.dot(self.residual, self.scaled, self.face.count)
+        cdef double largest = self.measure()
+        self.precondition()
+        cdef double diagonal = kernel.dot(self.residual, self.scaled, self.face.count)
+        if largest <= floor or self.face.count == 1:
+            return diagonal
         if self.can_factor():
             self.list_face(INFINITY)
             self.factor.cover(self.face)
             self.list_face(strongest)
             self.measure()
-            return self.factor.decrement(self.face, self.residual)
+            return max(diagonal, self.factor.decrement(self.face, self.residual, floor))
         self.model.steps_left = MOST_STEPS
-        self.polish(max(floor, 1e-3 * self.measure()), strongest)
+        self.polish(max(floor, 1e-3 * largest), strongest)
         self.model.steps_left = steps_left
         for i in range(self.working.size):
             self.working.slots[i].coef = self.model.anchors[i]

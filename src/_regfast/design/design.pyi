@@ -1,0 +1,3 @@
+class Design:
+    n: int
+    p: int

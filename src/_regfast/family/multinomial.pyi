@@ -1,0 +1,3 @@
+from _regfast.family.family import Family
+
+class Multinomial(Family): ...

@@ -1,0 +1,6 @@
+from _regfast.base.team import Team
+from _regfast.loss.loss import Loss
+from _regfast.types import Floats
+
+class MomentLoss(Loss):
+    def __init__(self, gram: Floats, products: Floats, squares: float, team: Team) -> None: ...

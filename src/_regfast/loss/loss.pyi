@@ -1,0 +1,2 @@
+class Loss:
+    quadratic: bool

@@ -1,0 +1,22 @@
+from _regfast.base.team import Team
+from _regfast.loss.loss import Loss
+from _regfast.penalty.penalty import Penalty
+from _regfast.types import Floats, Ints
+
+class PathSolver:
+    null_loss: float
+    alpha_max: float
+    def __init__(
+        self,
+        loss: Loss,
+        penalty: Penalty,
+        team: Team,
+        *,
+        tol: float,
+        max_iter: int,
+        most_stored: int,
+        form: str,
+    ) -> None: ...
+    def solve(self, alphas: Floats, max_nonzero: int) -> None: ...
+    def refit(self, solutions: Floats) -> None: ...
+    def solutions(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Floats]: ...

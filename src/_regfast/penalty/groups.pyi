@@ -1,0 +1,12 @@
+from _regfast.penalty.penalty import Penalty
+from _regfast.types import Floats, Ints
+
+class GroupPenalty(Penalty):
+    def __init__(
+        self,
+        blocks: Ints,
+        l1: Floats,
+        l2: Floats,
+        lower: Floats | None = None,
+        upper: Floats | None = None,
+    ) -> None: ...
