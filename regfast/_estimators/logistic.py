@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from regfast import _checks as check
 from regfast._cv.folds import Fold, Plan, make_folds, weights_on
 from regfast._data import Data, Given
-from regfast._estimators.base import Selective, shape_of
+from regfast._estimators.base import Selective
 from regfast._estimators.tuned import Tuned, curves_by_ratio, places
 from regfast._families import Binomial, Multinomial
 from regfast._families.classes import _labels
@@ -54,11 +54,12 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
         return 0.0 if l1_ratio is None else l1_ratio
 
     def _given(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Given:
-        if y is None or not (shape := shape_of(y, "y")) or not shape[0]:
+        labels = check.as_array(y, "y")  # in memory even if X is not, to find the family
+        if not labels.ndim or not len(labels):
             return Given(X, y, "binomial", sample_weight, offset)  # for the fit to refuse
-        self._require_one_target(y, "Give one label for each row")
-        weights = check.as_weights(sample_weight, shape[0])
-        classes, codes = _labels(y, weights)
+        self._require_one_target(labels, "Give one label for each row")
+        weights = check.as_weights(sample_weight, len(labels))
+        classes, codes = _labels(labels, weights)
         if classes.dtype.kind == "f" and (classes % 1).any():
             if len(classes) > 2:
                 raise ValueError(
@@ -127,6 +128,10 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
         self._model()
         self.coef_ = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
         return self
+
+
+def _count(y: Any) -> int:
+    return len(np.atleast_1d(check.as_array(y, "y")))
 
 
 def _penalty_of(C: Any, name: str) -> float:
@@ -216,7 +221,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
     def _folds(self, given: Given, plan: Plan) -> Sequence[Fold]:
         """Drawn once, for the search and for `coefs_paths_`. A splitter sees only X's length."""
-        labels_only = Data.check(replace(given, X=np.zeros((*shape_of(given.X, "X")[:1], 1))))
+        labels_only = Data.check(replace(given, X=np.zeros((_count(given.y), 1))))
         return make_folds(plan.cv, labels_only, plan.groups, plan.random_state)
 
     def _scorer(self) -> Any:
@@ -244,7 +249,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
         A fold whose training rows lack a class has NaN.
         """
-        weights = check.as_weights(given.sample_weight, shape_of(given.y, "y")[0])
+        weights = check.as_weights(given.sample_weight, _count(given.y))
         codes, (n_outputs, p) = _labels(given.y, weights)[1], self.coef_.shape
         steps = np.zeros((len(folds), len(ratios), len(alphas)), int)
         paths = np.zeros((*steps.shape, n_outputs, p + 1))

@@ -1,0 +1,92 @@
+"""Data frames and Dask data pass through the estimators untouched."""
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import KFold
+
+import regfast
+
+rng = np.random.default_rng(2)
+X = rng.normal(size=(120, 3))
+TOWNS = rng.choice(["Ely", "Hove", "Rye"], 120)
+Y = X[:, 0] + 2 * (TOWNS == "Hove") + rng.normal(size=120)
+LABELS = np.where(Y > 0.7, "high", "low")
+TABLE = {
+    "age": X[:, 0],
+    "town": TOWNS.tolist(),
+    "size": np.where(np.arange(120) % 11, X[:, 1], np.nan),
+}
+FOLDS = KFold(3)
+
+MODELS = [
+    (regfast.Lasso(0.05), Y),
+    (regfast.Lasso(0.05), np.column_stack([Y, Y**2])),
+    (regfast.LassoCV(cv=FOLDS), Y),
+    (regfast.MultiTaskLasso(0.05), np.column_stack([Y, Y**2])),
+    (regfast.Ridge(), Y),
+    (regfast.RidgeCV(cv=FOLDS), Y),
+    (regfast.LogisticRegression(), LABELS),
+    (regfast.LogisticRegressionCV(Cs=[1.0], cv=FOLDS), LABELS),
+    (regfast.GLMRegressor(family="poisson"), np.round(Y**2)),
+]
+IN_MEMORY = [
+    (regfast.RidgeCV(store_cv_results=True), Y),
+    (regfast.CoxRegressionCV(cv=3), np.column_stack([np.exp(-Y), X[:, 2] < 1])),
+]
+
+
+def name(value):
+    return type(value).__name__
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame], ids=["pandas", "polars"])
+@pytest.mark.parametrize(("model", "y"), MODELS + IN_MEMORY, ids=name)
+def test_frames_with_text_and_gaps(model, y, frame):
+    model = clone(model).fit(frame(TABLE), y)
+    assert model.feature_names_in_.tolist() == list(TABLE)
+    assert model.n_features_in_ == 3 < model.coef_.shape[-1]
+    assert model.score(frame(TABLE), y) > 0.3
+    shuffled = frame({"extra": Y} | dict(reversed(TABLE.items())))
+    assert_array_equal(model.predict(shuffled), model.predict(frame(TABLE)))
+    with pytest.raises(ValueError, match="town"):
+        model.predict(frame({"age": Y, "size": Y}))
+    assert not hasattr(model.fit(X, y), "feature_names_in_")
+
+
+def test_columns_without_text_names_give_no_feature_names():
+    assert not hasattr(regfast.Lasso().fit(pd.DataFrame(X), Y), "feature_names_in_")
+
+
+def test_options_that_name_columns():
+    model = regfast.Lasso(0.05, feature_groups="columns").fit(pd.DataFrame(TABLE), Y)
+    path = regfast.fit_path(pd.DataFrame(TABLE), Y, alphas=0.05, feature_groups="columns")
+    assert_array_equal(model.coef_, path.coefs[0])
+
+
+@pytest.mark.parametrize(("model", "y"), MODELS, ids=name)
+def test_dask_arrays_fit_as_arrays_and_predict_lazily(model, y):
+    model = clone(model).set_params(tol=1e-10)
+    rows = da.from_array(X, chunks=(50, 3))
+    lazy, eager = clone(model).fit(rows, da.from_array(y, chunks=50)), model.fit(X, y)
+    assert_allclose(lazy.coef_, eager.coef_, atol=1e-4)
+    for method in {"predict", "predict_proba"} & set(dir(model)):
+        predictions = getattr(eager, method)(rows)
+        assert isinstance(predictions, da.Array)
+        expected = getattr(eager, method)(X)
+        same = assert_allclose if expected.dtype == float else assert_array_equal
+        same(predictions.compute(), expected)
+
+
+@pytest.mark.parametrize("model", [regfast.RidgeCV(), regfast.LogisticRegression()], ids=name)
+def test_dask_frames(model):
+    table = pd.DataFrame(X, columns=list("abc")).assign(y=(Y > 0.7) * 1)
+    lazy = dd.from_pandas(table, npartitions=2)
+    model = clone(model).fit(lazy[list("abc")], lazy["y"])
+    assert model.feature_names_in_.tolist() == list("abc")
+    assert_allclose(model.predict(lazy[list("cba")]).compute(), model.predict(table[list("abc")]))
