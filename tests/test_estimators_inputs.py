@@ -51,7 +51,8 @@ def test_frames_with_text_and_gaps(model, y, frame):
     model = clone(model).fit(frame(TABLE), y)
     assert model.feature_names_in_.tolist() == list(TABLE)
     assert model.n_features_in_ == 3 < model.coef_.shape[-1]
-    assert model.score(frame(TABLE), y) > 0.3
+    blind = frame({key: values for key, values in TABLE.items() if key != "town"})
+    assert model.score(frame(TABLE), y) > clone(model).fit(blind, y).score(blind, y) + 0.02
     shuffled = frame({"extra": Y} | dict(reversed(TABLE.items())))
     assert_array_equal(model.predict(shuffled), model.predict(frame(TABLE)))
     with pytest.raises(ValueError, match="town"):
