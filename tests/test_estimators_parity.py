@@ -92,11 +92,12 @@ def assert_same(ours, theirs, name):
 @pytest.mark.parametrize(("name", "kind", "options"), CASES)
 def test_fitted_attributes(name, kind, options, weights):
     y = Y[kind]
-    tight = {} if name == "RidgeCV" else {"tol": 1e-9 if "solver" in options else 1e-12}
+    tol = 1e-10 if "solver" in options else 1e-12
+    tight = {} if name == "RidgeCV" else {"tol": tol}
     with warnings.catch_warnings(action="ignore"):
         patient = {"max_iter": 20_000} if tight else {}
         theirs = getattr(linear_model, name)(**options, **tight, **patient).fit(X, y, weights)
-    ours = getattr(regfast, name)(**options, standardize=False, tol=1e-12).fit(X, y, weights)
+    ours = getattr(regfast, name)(**options, standardize=False, tol=tol).fit(X, y, weights)
     for attribute, value in vars(theirs).items():
         if attribute.endswith("_") and not attribute.startswith("_"):
             mine = getattr(ours, attribute)
