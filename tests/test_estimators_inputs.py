@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import KFold
+from sklearn.preprocessing import PolynomialFeatures
 
 import regfast
 
@@ -36,7 +37,7 @@ MODELS = [
     (regfast.GLMRegressor(family="poisson"), np.round(Y**2)),
 ]
 IN_MEMORY = [
-    (regfast.RidgeCV(store_cv_results=True), Y),
+    (regfast.RidgeCV(), Y),
     (regfast.CoxRegressionCV(cv=3), np.column_stack([np.exp(-Y), X[:, 2] < 1])),
 ]
 
@@ -62,6 +63,24 @@ def test_frames_with_text_and_gaps(model, y, frame):
 
 def test_columns_without_text_names_give_no_feature_names():
     assert not hasattr(regfast.Lasso().fit(pd.DataFrame(X), Y), "feature_names_in_")
+
+
+def test_ridge_leaves_one_out_unless_each_fold_must_fill_gaps():
+    table = pd.DataFrame(TABLE)
+    assert len(regfast.RidgeCV().fit(table, Y).cv_.fold_losses) == 10
+    model = regfast.RidgeCV(store_cv_results=True).fit(table[["age", "town"]], Y)
+    assert_allclose(model.cv_results_, model.cv_.fold_losses, atol=1e-12)
+    with pytest.raises(ValueError, match="empty cells"):
+        model.fit(table, Y)
+
+
+def test_a_transformer_sets_the_features():
+    model = regfast.RidgeCV(preprocess=PolynomialFeatures(include_bias=False)).fit(X, Y)
+    assert (model.n_features_in_, len(model.coef_), len(model.cv_.fold_losses)) == (3, 9, 10)
+    features = PolynomialFeatures(include_bias=False).fit_transform(X)
+    assert_allclose(
+        model.predict(X), regfast.Ridge(model.alpha_).fit(features, Y).predict(features)
+    )
 
 
 def test_options_that_name_columns():

@@ -133,7 +133,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """From `coef_` and `intercept_` as they are now, since users may edit them."""
         model = self._model()
         shape: tuple[Any, ...] = getattr(X, "shape", ())
-        by_name = hasattr(X, "columns") and model._context.columns is not None
+        by_name = check.is_frame(X) and model._context.columns is not None
         if len(shape) == 2 and shape[1] != self.n_features_in_ and not by_name:
             raise ValueError(
                 f"X has {shape[1]} features, but {type(self).__name__} is expecting "

@@ -1,5 +1,6 @@
 """`Ridge` and `RidgeCV`, whose alpha is set against the sum of squares."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -11,7 +12,7 @@ from sklearn.base import MultiOutputMixin
 from regfast import _checks as check
 from regfast._cv.folds import Plan
 from regfast._cv.result import CrossValidation
-from regfast._data import SMALLEST_CAP, Given
+from regfast._data import SMALLEST_CAP, Given, prepare
 from regfast._estimators.base import SquaredError, shape_of, split_targets
 from regfast._estimators.tuned import Tuned, places, plain_mean
 from regfast._results import Model
@@ -79,7 +80,7 @@ class RidgeCV(Tuned, _SumOfSquares):
     def _plan(self, given: Given, groups: Any) -> Plan:
         plan = super()._plan(given, groups)
         if self.cv is None:
-            closed = groups is None and self._has_closed_form(given.X)
+            closed = groups is None and self._has_closed_form(given)
             return plan._replace(cv="loo") if closed else plan
         if self.scoring is None and not isinstance(self.cv, str):
             return plan._replace(scoring="r2")
@@ -87,11 +88,12 @@ class RidgeCV(Tuned, _SumOfSquares):
 
     def _tune(self, given: Given, plan: Plan) -> None:
         if self.store_cv_results and not (
-            isinstance(plan.cv, str) and self._has_closed_form(given.X)
+            isinstance(plan.cv, str) and self._has_closed_form(given)
         ):
             raise ValueError(
                 "store_cv_results=True needs leave-one-out in closed form, so cv=None without "
-                "groups, bounds or a very large X; for other folds, read cv_.fold_losses"
+                "groups, bounds, empty cells, a transformer or a very large X; for other folds, "
+                "read cv_.fold_losses"
             )
         targets = split_targets(given) if self.alpha_per_target else [given]
         if len(targets) > 1 and hasattr(plan.cv, "__next__"):
@@ -137,10 +139,17 @@ class RidgeCV(Tuned, _SumOfSquares):
         errors = results.T - check.as_numbers(given.y, "y").T
         return np.where(counted, weights * errors**2, 0).T
 
-    def _has_closed_form(self, X: Any) -> bool:
+    def _has_closed_form(self, given: Given) -> bool:
         """Without one, leave-one-out would need a fit for every row."""
-        if self.bounds is not None or check.is_lazy(X):
+        X, settings = given.X, self._settings()
+        if self.bounds is not None or check.is_lazy(X) or settings.has_transformer:
             return False
+        if check.is_frame(X):
+            with warnings.catch_warnings(action="ignore"):  # the search gives them
+                data, settings = prepare(given, settings)
+            if data.relearns(settings):
+                return False
+            X = data.X
         n, p = (*shape_of(X, "X"), 1, 1)[:2]
         if sparse.issparse(X):
             return min(n, p) * p <= LARGEST_GRAM / 4
