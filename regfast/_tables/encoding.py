@@ -1,4 +1,8 @@
-"""`preprocess="auto"`: a feature for each level of text, and medians with indicators for gaps."""
+"""`preprocess="auto"`: a feature for each level of text, and medians with indicators for gaps.
+
+scikit-learn's transformers do the work. Only what they learn is kept, so that a pickled result does
+not depend on their version. They are imported on use, since complete numbers need none of them.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +18,8 @@ from regfast._warnings import warn
 
 SMALL_DESIGN = 1 << 22  # cells; up to here a design no wider than it is tall stays dense
 SPARSE_SHARE = 0.2  # of the cells; with more entries than this, sparse storage does not pay
+
+Cells = tuple[Ints, Ints]  # the rows and features of the cells that are 1
 
 
 @dataclass(frozen=True)
@@ -110,17 +116,10 @@ class Encoder:
             return numbers
         numbers = numbers.astype(np.float64)
         numbers[:, [self.kinds[j] == EMPTY for j in numeric]] = 0
-        ones = []  # the rows and features of the cells that are 1
-        for k, j in zip(gaps, numeric[gaps], strict=True):
-            rows = np.flatnonzero(np.isnan(numbers[:, k]))
-            numbers[rows, k] = self.fills[j]
-            if self.flagged[j]:
-                ones.append((rows, np.full(len(rows), self.starts[j] + 1)))
-        for j, text in table.texts.items():
-            place = {level: k for k, level in enumerate(self.levels.get(j, ()), self.starts[j])}
-            features = np.array([place.get(label, -1) for label in text.labels])[text.codes]
-            rows = np.flatnonzero(features >= 0)
-            ones.append((rows, features[rows]))
+        ones = [self._one_hot(table)] if self.levels else []
+        if len(gaps):
+            numbers[:, gaps], indicated = self._impute(numbers[:, gaps], numeric[gaps])
+            ones.append(indicated)
 
         if (p <= n and n * p <= SMALL_DESIGN) or self.n_inputs > SPARSE_SHARE * p:
             X = np.zeros((n, p))
@@ -132,6 +131,27 @@ class Encoder:
         values = np.append(numbers[rows, k], np.ones(sum(len(each) for each, _ in ones)))
         places = np.concatenate([(rows, self.starts[numeric][k]), *ones], axis=1)
         return sparse.csc_array((values, tuple(places)), shape=(n, p))
+
+    def _one_hot(self, table: Table) -> Cells:
+        from sklearn.preprocessing import OneHotEncoder
+
+        codes, categories = [], []  # a level is coded as its feature, and an unseen one as -1
+        for j, levels in self.levels.items():
+            text = table.texts[j]
+            categories.append(np.arange(self.starts[j], self.starts[j + 1]))
+            place = dict(zip(levels, categories[-1].tolist(), strict=True))
+            codes.append(np.array([place.get(label, -1) for label in text.labels])[text.codes])
+        encoder = OneHotEncoder(categories=categories, handle_unknown="ignore")
+        encoder.set_output(transform="default").fit([[each[0] for each in categories]])
+        rows, k = encoder.transform(np.transpose(codes)).nonzero()
+        return rows, np.concatenate(categories)[k]
+
+    def _impute(self, numbers: Floats, columns: Ints) -> tuple[Floats, Cells]:
+        from sklearn.impute import SimpleImputer
+
+        imputer = SimpleImputer().set_output(transform="default").fit(self.fills[None, columns])
+        rows, k = np.nonzero(np.isnan(numbers) & self.flagged[columns])
+        return imputer.transform(numbers), (rows, self.starts[columns][k] + 1)
 
 
 def learn(table: Table, gaps: Ints, weights: Floats, fills: Floats | None = None) -> Encoder:
@@ -147,24 +167,36 @@ def learn(table: Table, gaps: Ints, weights: Floats, fills: Floats | None = None
     if fills is None:
         fills, wanted = np.zeros(len(kinds)), np.arange(len(numeric))
     fills, used = fills.copy(), weights > 0
-    for k, j in zip(wanted, numeric[wanted], strict=True):
-        column = table.numbers[:, k]
-        known = used & ~np.isnan(column)
-        if known.any():
-            fills[j], flagged[j] = _median(column[known], weights[known]), (known != used).any()
-        else:
-            kinds[j] = EMPTY
+    numbers, columns = table.numbers[np.ix_(used, wanted)], numeric[wanted]
+    empty = np.isnan(numbers).all(axis=0)
+    for j in columns[empty]:
+        kinds[j] = EMPTY
+    if len(columns := columns[~empty]):
+        fills[columns], with_gaps = _medians(numbers[:, ~empty], weights[used])
+        flagged[columns[with_gaps]] = True
     return Encoder(table.columns, tuple(kinds), levels, fills, flagged)
 
 
-def _median(values: Floats, weights: Floats) -> float:
+def _medians(numbers: Floats, weights: Floats) -> tuple[Any, Ints]:
+    """Each column's median, and the columns that have gaps."""
+    from sklearn.impute import MissingIndicator, SimpleImputer
+
+    numbers = numbers.astype(np.float64, copy=False)
+    if np.ptp(weights):  # SimpleImputer takes no weights
+        medians = [_weighted_median(column, weights) for column in numbers.T]
+    else:  # np.median selects, where strategy="median" would sort
+        medians = SimpleImputer(strategy=np.median).fit(numbers).statistics_
+    return medians, MissingIndicator().fit(numbers).features_
+
+
+def _weighted_median(column: Floats, weights: Floats) -> float:
     """Whole weights count as repeated rows, so an even split takes the midpoint."""
-    if not np.ptp(weights):
-        return float(np.median(values.astype(np.float64)))
+    known = ~np.isnan(column)
+    values, weights = column[known], weights[known]
     order = np.argsort(values)
     totals = weights[order].cumsum()
     middle = np.searchsorted(totals, totals[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float(values[order[middle]].mean(dtype=np.float64))
+    return float(values[order[middle]].mean())
 
 
 def as_it_stands(table: Table, weights: Floats, imputes: bool) -> Encoder:
