@@ -12,6 +12,7 @@ from regfast._engine.solutions import Solutions
 from regfast._families import Gaussian
 from regfast._predict import linear_predictors
 from regfast._settings import Settings
+from regfast._types import Floats
 from regfast._warnings import warn
 
 
@@ -25,11 +26,21 @@ def warn_if_separated(path: Solutions, data: Data, settings: Settings) -> None:
     eta = linear_predictors(data, last, rows)
     if not data.family.diverges(data.y[:, rows], eta):
         return
-    team, finer = Team(1), replace(settings, alphas=last.alphas, tol=settings.tol * 1e-4)
+    team, finer = Team(1), sharpened(settings, path.alphas)
     further = linear_predictors(
         data, solve_sample(whole_sample(data, finer, team), finer, team), rows
     )
-    if np.ptp(further - eta) > 2:
+    warn_if_growing(np.ptp(further - eta))
+
+
+def sharpened(settings: Settings, alphas: Floats) -> Settings:
+    """For solving the last penalty again, much more finely."""
+    return replace(settings, alphas=alphas[-1:], tol=settings.tol * 1e-4)
+
+
+def warn_if_growing(growth: float) -> None:
+    """`growth` is the range of the changes that `sharpened` made to the linear predictors."""
+    if growth > 2:
         warn(
             "some rows are perfectly separated by the unpenalised features, so the best "
             "coefficients are infinite and those returned are arbitrarily large. This is called "

@@ -13,6 +13,7 @@ from regfast._cv.scoring import Measure, as_measure
 from regfast._cv.validator import Losses, Validator, collect
 from regfast._data import Data
 from regfast._engine.fitter import solve_sample
+from regfast._engine.separation import sharpened, warn_if_growing
 from regfast._engine.solutions import Solutions
 from regfast._families import Binomial, Family
 from regfast._families.classes import CERTAIN
@@ -87,13 +88,9 @@ class Passes:
             return self.blocks.total(partial(self.worker.reach, slopes), np.maximum).sum()
 
         if reach(path[-1].coef) > CERTAIN:
-            finer = replace(settings, alphas=path.alphas[-1:], tol=settings.tol * 1e-4)
+            finer = sharpened(settings, path.alphas)
             further = Path(solve_sample(self.whole(finer), finer, team), path._context)
-            if reach(further[0].coef - path[-1].coef) > 2:
-                warn(
-                    "the best coefficients are infinite, because the unpenalised features set some "
-                    "rows apart (separation); use a positive alpha, and penalise those features"
-                )
+            warn_if_growing(reach(further[0].coef - path[-1].coef))
 
 
 class PassValidator(Validator):
