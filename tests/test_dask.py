@@ -191,6 +191,17 @@ def test_prediction_is_lazy():
         np.testing.assert_allclose(method(lazy(X), 2.0)[1:].compute(), method(X, 2.0)[1:])
 
 
+def test_a_lazy_frame_is_encoded_by_name():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(60, 2)), columns=["a", "b"])
+    frame["kind"] = rng.choice(["x", "y", "z"], 60)
+    y = frame["a"] + 2 * frame["b"] + (frame["kind"] == "y")
+    frame.loc[:4, "a"] = np.nan
+    model = fit_path(frame, y, alphas=5)[-1]
+    reordered = dd.from_pandas(frame.iloc[:, ::-1].assign(extra="unused"), npartitions=3)
+    np.testing.assert_allclose(model.predict(reordered).compute(), model.predict(frame))
+
+
 def test_each_block_is_made_once_for_gaussian_cross_validation():
     made = []
     counted = lazy(X, 40).rechunk({1: -1}).map_blocks(lambda x: made.append(1) or x, meta=X[:0])

@@ -2,13 +2,14 @@
 
 import pickle
 
+import dask.array as da
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.model_selection import KFold
 
-from regfast import cv_path, fit_path
+from regfast import Moments, cv_path, fit_path
 
 SHAPES = {"tall": (300, 12), "wide": (120, 600), "sparse": (300, 60)}
 FAMILIES = ["gaussian", "binomial", "multinomial", "poisson", "gamma", "cox"]
@@ -164,6 +165,29 @@ def test_degenerate_data_is_described(X, y):
     text = repr(cv_path(X, y, cv=2).diagnose())
     assert "nan" not in text.replace("dominant", "")
     assert "[leak]" not in text
+
+
+def test_a_stream_is_examined_by_its_moments():
+    X, y = problem()
+    X[:, 5] = y + 0.01 * X[:, 5]
+    moments = Moments(cv=5)
+    moments.update(X, y)
+    result = moments.cv_path().diagnose()
+    assert finding(result, "leak").columns == (5,)
+    assert finding(result, "leak").value == pytest.approx(np.corrcoef(X[:, 5], y)[0, 1] ** 2)
+    assert result.unchecked == ("dominant rows",)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_near_duplicates_in_dask_data(family):
+    X, y = problem(family=family)
+    X[:, 5] = 7 - 3 * X[:, 0] + 0.1 * X[:, 5]
+    lazy = da.from_array(X, chunks=(150, -1))
+    result = diagnosis(lazy, y, family=family, cv=3, alphas=6, eps=0.01)
+    found = finding(result, "near-duplicates")
+    assert found.columns == (0, 5)
+    assert found.value == pytest.approx(-np.corrcoef(X[:, 0], X[:, 5])[0, 1])
+    assert result.unchecked == ("dominant rows", "leak")
 
 
 def test_shown_and_pickled():

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from problems_tables import buildings
 
@@ -363,3 +364,14 @@ def test_an_array_with_gaps_is_matched_by_position():
     X = X[["area", "floors"]].assign(none=np.nan)
     model = fit(X, y)
     assert_allclose(model.predict(X.to_numpy()), model.predict(X))
+
+
+def test_the_encoding_is_plain_data_whatever_scikit_learn_is_set_to():
+    frame = pd.DataFrame({"size": [1, 2, np.nan, 4, 8, 3], "kind": list("ababca")})
+    y = np.arange(6.0)
+    with sklearn.config_context(transform_output="pandas"):
+        saved = pickle.dumps(fit_path(frame, y))
+    assert b"sklearn" not in saved
+    np.testing.assert_array_equal(
+        pickle.loads(saved).predict(frame), fit_path(frame, y).predict(frame)
+    )

@@ -4,11 +4,12 @@ This runs in every cross-validation, so it reads as little of X as it can.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from _regfast.design.matrix import DenseMatrix
 from regfast._cv.concordance import concordance
 from regfast._cv.outliers import Outliers, find_outliers
 from regfast._cv.result import Curve
@@ -17,6 +18,9 @@ from regfast._engine.samples import MomentSample, RowSample, Sample
 from regfast._engine.solutions import Solutions
 from regfast._families import Cox, Gaussian
 from regfast._types import Floats, Ints
+
+if TYPE_CHECKING:
+    from regfast._large.pass_sample import PassSample
 
 MOST_COLUMNS = 32  # the selected columns with the largest effects are examined
 MOST_RANKED = 3  # of those, against a response that is judged by ranks
@@ -40,7 +44,7 @@ class Evidence:
     alone: Floats
     n_contrasts: int  # the rows behind `alone`, less those of the commonest outcome
     outliers: Outliers | None  # None if single rows cannot be examined
-    columns_checked: bool = True
+    leaks_checked: bool = True
 
 
 def gather(
@@ -59,11 +63,13 @@ def gather(
     columns = path.columns[chosen[np.argsort(-sizes[chosen])]].astype(np.intc)
     columns = columns[sample.factor[columns] > 0]
     outliers = find_outliers(validator, curve, index, fold_paths)
-    if not (len(columns) and isinstance(sample, MomentSample | RowSample)):
-        nothing = Neighbours(columns[:0], np.empty(0))
-        return Evidence(columns[:0], nothing, np.empty(0), 0, outliers, not len(columns))
+    if not len(columns):
+        return Evidence(columns, Neighbours(columns, np.empty(0)), np.empty(0), 0, outliers)
     if isinstance(sample, MomentSample):
         return Evidence(columns, *_from_moments(sample, columns), sample.n_rows, outliers)
+    if not isinstance(sample, RowSample):  # moments give correlations, but not a concordance
+        neighbours, _ = _from_moments(cast("PassSample", sample).moments(), columns)
+        return Evidence(columns, neighbours, np.empty(0), 0, outliers, leaks_checked=False)
     neighbours = (_sparse_neighbours if sample.data.is_sparse else _dense_neighbours)(
         sample, columns
     )
@@ -96,9 +102,7 @@ def _sparse_neighbours(sample: RowSample, columns: Ints) -> Neighbours:
 def _dense_neighbours(sample: RowSample, columns: Ints) -> Neighbours:
     """Finds each column's nearest in a sketch of a dozen numbers, then measures that one pair."""
     p, step = len(sample.factor), -(-sample.n_rows // SKETCH_ROWS)
-    few = sample.data.matrix.block(
-        sample.rows[::step].copy(), np.arange(p, dtype=np.intc), sample.centre, sample.factor
-    )
+    few = _block(sample, slice(None, None, step), np.arange(p, dtype=np.intc))
     prints = sample.prints / np.sqrt(sample.shares @ sample.shares / 3)  # of variance 1, as rows
     sketch = np.concatenate([few.T, prints.T], axis=1, dtype=np.float32, casting="same_kind")
     sketch /= np.sqrt(np.einsum("jk,jk->j", sketch, sketch) + 1e-30)[:, None]
@@ -114,10 +118,10 @@ def _dense_neighbours(sample: RowSample, columns: Ints) -> Neighbours:
 def _block(sample: RowSample, rows: slice, columns: Ints) -> Floats:
     """Standardised columns on every few rows."""
     numbers = sample.rows[rows].copy()
-    if sample.data.is_sparse:
-        values = sample.data.X[:, columns][numbers].toarray()
-        return (values - sample.centre[columns]) * sample.factor[columns]
-    return sample.data.matrix.block(numbers, columns, sample.centre, sample.factor)
+    if isinstance(matrix := sample.data.matrix, DenseMatrix):
+        return matrix.block(numbers, columns, sample.centre, sample.factor)
+    values = sample.data.X[:, columns][numbers].toarray()
+    return (values - sample.centre[columns]) * sample.factor[columns]
 
 
 def _alone(sample: RowSample, columns: Ints) -> tuple[Floats, int]:

@@ -1,6 +1,7 @@
 """A binomial or Poisson sample whose rows stay with the workers."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -37,7 +38,8 @@ class PassSample(Sample):
         p = len(origin)
         self.largest_gram = p + 1
         super().__init__(sums.mean[:p], sums.products.diagonal()[:p], settings)
-        self.prints = MomentSample(sums, 1, settings).prints
+        self.moments = partial(MomentSample, sums, 1, settings)
+        self.prints = self.moments().prints
         self.rest = self.centre - origin
         self.pass_cost = self.n_rows * (ROW_COST + READ_COST * p)
         self.product_cost = self.n_rows * PRODUCT_COST * p**2

@@ -114,7 +114,7 @@ def diagnose(cv: CrossValidation) -> Diagnosis:
         for k in (cv.index_min, -1)
     )
     unchecked = ("dominant rows",) * (evidence.outliers is None)
-    unchecked += ("near-duplicates", "leak") * (not evidence.columns_checked)
+    unchecked += ("leak",) * (not evidence.leaks_checked)
     return Diagnosis(
         verdict.kind, tuple(findings), chosen, weakest, cv.scoring, unchecked, verdict.message
     )
