@@ -135,16 +135,17 @@ class Encoder:
     def _one_hot(self, table: Table) -> Cells:
         from sklearn.preprocessing import OneHotEncoder
 
-        codes, categories = [], []  # a level is coded as its feature, and an unseen one as -1
+        # A level is coded as its feature, and an unseen one as -1. So the columns can go end to
+        # end as one, which spares the encoder's overhead for each.
+        codes = []
         for j, levels in self.levels.items():
             text = table.texts[j]
-            categories.append(np.arange(self.starts[j], self.starts[j + 1]))
-            place = dict(zip(levels, categories[-1].tolist(), strict=True))
+            place = {level: k for k, level in enumerate(levels, self.starts[j])}
             codes.append(np.array([place.get(label, -1) for label in text.labels])[text.codes])
-        encoder = OneHotEncoder(categories=categories, handle_unknown="ignore")
-        encoder.set_output(transform="default").fit([[each[0] for each in categories]])
-        rows, k = encoder.transform(np.transpose(codes)).nonzero()
-        return rows, np.concatenate(categories)[k]
+        encoder = OneHotEncoder(handle_unknown="ignore").set_output(transform="default")
+        encoder.fit(np.arange(self.starts[-1])[:, None])
+        cells, features = encoder.transform(np.concatenate(codes)[:, None]).nonzero()
+        return cells % len(table.numbers), features
 
     def _impute(self, numbers: Floats, columns: Ints) -> tuple[Floats, Cells]:
         from sklearn.impute import SimpleImputer
