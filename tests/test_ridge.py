@@ -76,3 +76,25 @@ def test_sparse_data_too_large_to_decompose(shape):
 def test_nearly_collinear_columns():
     X, y = regression(60, 20, correlation=1 - 1e-8, density=1)
     assert_certified(fit_path(X, y, l1_ratio=0, alphas=[1, 1e-4, 1e-8]), X, y, l1_ratio=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mean", "slope"),
+    [(np.float64, 1e5, 0.3048), (np.float64, 1.7e9, 1 / 86400), (np.float32, 20, 2.54)],
+)
+def test_least_squares_does_not_fit_the_rounding_between_two_units(dtype, mean, slope):
+    X, y = regression(200, 8, density=1)
+    X[:, 0] = 10 * X[:, 0] + mean
+    both = np.column_stack([X, slope * X[:, 0]]).astype(dtype)
+    coef, alone = fit_path(both, y, alphas=0.0).coefs[0], fit_path(X, y, alphas=0.0).coefs[0]
+    assert_close(np.array([coef[0], slope * coef[-1]]), np.full(2, alone[0] / 2), 1e-4)
+    assert_close(coef[1:-1], alone[1:], 1e-4)
+
+
+def test_a_timestamp_leaves_the_other_columns_their_digits():
+    rng = np.random.default_rng(0)
+    X = np.linspace(0, 1, 200)[:, None] ** np.arange(1, 15)
+    X[:, -1], y = rng.integers(30, size=200), rng.normal(size=200)
+    expected = fit_path(X, y, alphas=0.0).deviance_ratio
+    X[:, -1] += 1.7e9
+    assert_close(fit_path(X, y, alphas=0.0).deviance_ratio, expected, 1e-4)

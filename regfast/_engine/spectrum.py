@@ -7,6 +7,7 @@ min |y - A b|^2 / 2 + alpha |b|^2 / 2. Results have shape alphas x outputs x col
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from regfast._types import Floats, Ints
 EPSILON = float(np.finfo(float).eps)
 WORST_CONDITION = 1e7  # of a matrix of products, which then still gives nine digits
 GRADED = 1e4  # a range of column scales that an ordinary SVD would blur
+COARSEST = 1e-6  # detail above this share of a column's spread is never put down to rounding
 
 
 class Fits(NamedTuple):
@@ -96,7 +98,7 @@ class Products(Spectrum):
             S, u, v = self.sparse
             S, u, v = (S.T, v, u) if self.wide else (S, u, v)
             cross = np.outer(S.T @ u - (u @ u) / 2 * v, v)
-            return (S.T @ S).toarray() - cross - cross.T
+            return interruptible(lambda: (S.T @ S).toarray(), isqrt(S.nnz)) - cross - cross.T
         n, p = sample.n_rows, len(self.columns)
         pieces = list(spans(max(n, p), min(n, p), 256))
 
@@ -108,6 +110,7 @@ class Products(Spectrum):
                 else:
                     block = sample.block(piece, self.columns, self.factor)
                 total += block.T @ block
+                team.report()  # which ends this thread after Ctrl-C
             return total
 
         return np.sum(share_out(add_up, range(min(self.team.size, len(pieces))), self.team), axis=0)
@@ -188,20 +191,20 @@ class Root(Spectrum):
     """
 
     def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
-        root, y, self.squares, self.units, self.blur = _root(sample, columns, team)
+        root, y, self.squares, self.units, self.blur, grain = _root(sample, columns, team)
         self.columns, self.free = columns, scale == np.inf
         self.scale = scale[~self.free]
         cutoff = EPSILON * max(root.shape) * 8
         if self.blur is not None:
             cutoff = (self.blur.rounding / len(columns)) ** 0.5
-        span, lengths, rotation = _thin_svd(root[:, self.free], cutoff)
+        span, lengths, rotation = _thin_svd(root[:, self.free], cutoff, grain[self.free])
         self.free_rank = len(lengths)
         self.free_basis = rotation.T / lengths  # coefficients of an orthonormal basis of their span
         penalised = root[:, ~self.free]
         self.free_y, self.free_overlap = y @ span, span.T @ penalised
         self.y = y - self.free_y @ span.T
         self.root = penalised - span @ self.free_overlap
-        left, lengths, right = _thin_svd(self.root, cutoff)
+        left, lengths, right = _thin_svd(self.root, cutoff, grain[~self.free])
         if len(lengths) and np.ptp(self.scale):
             turn, lengths, right = _graded_svd(lengths[:, None] * right, self.scale)
             left = left @ turn
@@ -250,10 +253,11 @@ class Root(Spectrum):
 
 def _root(
     sample: Sample, columns: Ints, team: Team
-) -> tuple[Floats, Floats, float, Units, Blur | None]:
+) -> tuple[Floats, Floats, float, Units, Blur | None, Floats]:
     """From the Cholesky factor if that keeps its digits, and else by QR over blocks of rows.
 
-    If the rows are gone, the Gram matrix's eigenvalues give what digits are left.
+    If the rows are gone, the Gram matrix's eigenvalues give what digits are left. The last result
+    is each standardised column's rounding in storage, which only QR is fine enough to see.
     """
     p = len(columns)
     if 0 < p < sample.n_rows:
@@ -263,12 +267,12 @@ def _root(
             norm = np.abs(unit.matrix).sum(axis=0).max()
             if linalg.lapack.dpocon(lower, norm, uplo="L")[0] * WORST_CONDITION > 1:
                 y = linalg.solve_triangular(lower, unit.side.T, lower=True).T
-                return lower.T, y, unit.squares, unit.units, None
+                return lower.T, y, unit.squares, unit.units, None, np.zeros(p)
     rows = sample.by_rows(team)
     if rows is None:
         unit = Products(sample, columns, np.ones(p), team)
         root, y, blur = eigen_root(unit.matrix, unit.side)
-        return root, y, unit.squares, unit.units, blur if p else None
+        return root, y, unit.squares, unit.units, blur if p else None, np.zeros(p)
     y, units = rows.scaled_response
     root = np.empty((0, p + len(y)))
     for piece in spans(rows.n_rows, p, 2 * p):
@@ -277,20 +281,27 @@ def _root(
         )
         if len(root) > root.shape[1]:
             root = interruptible(partial(np.linalg.qr, root, "r"), p)  # type: ignore[arg-type]
-    return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units, None
+    sizes = np.hypot(1, rows.centre * rows.factor)[columns]
+    grain = np.minimum(np.finfo(rows.data.X.dtype).eps * sizes, COARSEST)
+    return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units, None, grain
 
 
-def _thin_svd(matrix: Floats, cutoff: float) -> tuple[Floats, Floats, Floats]:
-    """Without the singular values that are rounding, for columns of length at most 1."""
+def _thin_svd(matrix: Floats, cutoff: float, grain: Floats) -> tuple[Floats, Floats, Floats]:
+    """Without the singular values that are rounding, for columns of length at most 1.
+
+    `cutoff` is the rounding of the arithmetic, and `grain` that of each column as it was stored.
+    """
     call = partial(np.linalg.svd, matrix, full_matrices=False)
     left, lengths, right = interruptible(call, min(matrix.shape))
-    rank = np.count_nonzero(lengths > cutoff * lengths.max(initial=1))
-    return left[:, :rank], lengths[:rank], right[:rank]
+    stored = np.sqrt(np.einsum("ij,ij,j->i", right, right, grain**2))
+    kept = lengths > np.maximum(cutoff * lengths.max(initial=1), stored)
+    return left[:, kept], lengths[kept], right[kept]
 
 
 def _graded_svd(matrix: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
     """The SVD of matrix * scale. Jacobi's method keeps the digits of small singular values."""
     if scale.max() < GRADED * scale.min():
-        return np.linalg.svd(matrix * scale, full_matrices=False)
+        call = partial(np.linalg.svd, matrix * scale, full_matrices=False)
+        return interruptible(call, len(matrix))
     lengths, right, left, work, _, _ = linalg.lapack.dgejsv((matrix * scale).T, joba=2)
     return left, lengths * (work[0] / work[1]), right.T
