@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -83,6 +83,15 @@ class _Cancelled(Exception):
     """Another task failed, or the user pressed Ctrl-C."""
 
 
+class _ThisThread(threading.local):
+    """A worker of `share_out` sets its own way of noticing that the work was cancelled."""
+
+    on_poll: Callable[[int], None] = staticmethod(lambda count: None)
+
+
+_this_thread = _ThisThread()
+
+
 def share_out(
     task: Callable[[Item, Team], Result], items: Sequence[Item], team: Team
 ) -> list[Result]:
@@ -98,7 +107,7 @@ def share_out(
             team.on_poll(count)
 
     def run(item: Item) -> Result:
-        alone = Team(1, on_poll)
+        alone, _this_thread.on_poll = Team(1, on_poll), on_poll
         result = task(item, alone)
         alone.report()
         return result
@@ -117,6 +126,9 @@ def interruptible(call: Callable[[], Result], size: int) -> Result:
         return call()
     pool = ThreadPoolExecutor(1, thread_name_prefix="regfast")
     try:
-        return pool.submit(call).result()
+        future = pool.submit(call)
+        while wait([future], timeout=0.05).not_done:
+            _this_thread.on_poll(0)
+        return future.result()
     finally:
         pool.shutdown(wait=False)

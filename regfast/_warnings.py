@@ -21,6 +21,7 @@ def warn_if_uncertified(alphas: Floats, gaps: Floats, tol: float, max_iter: int)
         warn(
             f"{failed.sum()} of {len(gaps)} penalties did not reach tol={tol:g}, the first at "
             f"alpha={alphas[failed][0]:.4g}; the largest duality gap is {gaps.max():.2g}. "
-            f"Raise max_iter (now {max_iter}), or use a larger tol or larger penalties.",
+            f"Raise max_iter (now {max_iter}). If that changes nothing, rounding is the limit, "
+            "as with nearly collinear features: use larger penalties or a larger tol.",
             ConvergenceWarning,
         )

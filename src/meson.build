@@ -6,8 +6,8 @@ layers = {
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],
   'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
-  'quadratic': ['competition', 'hessian', 'model', 'anderson', 'factor', 'newton', 'descent'],
-  'path': ['screening', 'certificate', 'stepper', 'record', 'driver'],
+  'quadratic': ['competition', 'hessian', 'model', 'anderson', 'factor', 'newton', 'costs', 'descent'],
+  'path': ['screening', 'certificate', 'stepper', 'admission', 'point', 'record', 'driver'],
 }
 
 instruction_sets = {'baseline': []}

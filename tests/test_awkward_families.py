@@ -2,6 +2,8 @@
 
 import warnings
 
+import warnings
+
 import numpy as np
 import pytest
 from oracle import Oracle, assert_certified, assert_close, models
@@ -190,3 +192,18 @@ def test_counts_that_are_all_zero(family):
 def test_a_tweedie_power_with_no_distribution(power):
     with pytest.raises(ValueError, match="power"):
         fit_path(*glm("gamma"), family=Tweedie(power))
+
+
+@pytest.mark.parametrize("degree", [6, 9, 12, 15])
+def test_an_unpenalised_gap_covers_what_collinearity_hides(degree):
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 1, 200)
+    powers, y = x[:, None] ** np.arange(1, degree + 1), rng.random(200) < 0.5 + 0.3 * np.sin(9 * x)
+    orthogonal = np.linalg.qr(powers - powers.mean(axis=0))[0]
+    exact = fit_path(orthogonal, y, family="binomial", alphas=0.0, tol=1e-12)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        path = fit_path(powers, y, family="binomial", alphas=0.0)
+    assert exact.deviance_ratio - path.deviance_ratio <= path.gaps + 1e-9
+    assert (path.gaps > 1e-6) == any("did not reach" in str(each.message) for each in caught)
+    assert degree > 9 or path.gaps <= 1e-6

@@ -66,6 +66,7 @@ class RidgeFit:
     def solve(self, alphas: Floats) -> Solutions:
         spectrum = self.resolve(alphas.min())
         coefs, losses, excesses = spectrum.fit(alphas)
+        self.team.n_solved += len(alphas)
         units, freedoms, extremes = spectrum.units, None, None
         if self.settings.spectrum:
             freedoms = (spectrum.values / (spectrum.values + alphas[:, None])).sum(axis=1)

@@ -33,12 +33,13 @@ cdef void* resize(void* array, size_t size) except NULL nogil:
     """Large arrays are remapped, not copied, so growing touches no more memory than it adds."""
     cdef Header old = header(array)[0] if array else Header(NULL, 0)
     cdef size_t old_start = <char*> array - <char*> old.allocation
-    cdef char* allocation = <char*> PyMem_RawRealloc(old.allocation, size + sizeof(Header) + ALIGNMENT)
+    cdef size_t whole = size + sizeof(Header) + ALIGNMENT
+    cdef char* allocation = <char*> PyMem_RawRealloc(old.allocation, whole)
     if not allocation:
         with gil:
             raise MemoryError(f"regfast could not allocate {size / 1e6:,.0f} MB")
     if size >= HUGE:
-        prefer_huge_pages(allocation, size + sizeof(Header) + ALIGNMENT)
+        prefer_huge_pages(allocation, whole)
     cdef char* start = allocation + sizeof(Header)
     start += -<size_t> start % ALIGNMENT
     if start != allocation + old_start:

@@ -153,7 +153,8 @@ cdef void forward(Triangle lower, double* sides, Py_ssize_t ld, int count) noexc
                 eliminate(corner + PANEL, lower.ld, solved, 3, side + PANEL, ld, rest)
                 continue
             for b in range(some if rest else 0):
-                eliminate(corner + PANEL, lower.ld, solved + b * PANEL, 1, side + b * ld + PANEL, ld, rest)
+                eliminate(corner + PANEL, lower.ld, solved + b * PANEL, 1, side + b * ld + PANEL,
+                          ld, rest)
 
 
 cdef inline void eliminate(

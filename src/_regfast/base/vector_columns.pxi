@@ -53,7 +53,7 @@ cdef inline void transpose_rows(
     const Real* data, Py_ssize_t stride, Indices rows, Indices columns, const double* shift,
     const double* factor, double* out, Py_ssize_t ld,
 ) noexcept nogil:
-    """`gather` for the first eight of the rows, when X is stored by rows; fetches the next eight."""
+    """`gather` for the first eight rows, if X is stored by rows. Prefetches the next eight."""
     cdef (const Real*)[8] row, following
     cdef int i, j, apart, k = 0
     for i in range(8):
@@ -71,7 +71,8 @@ cdef inline void transpose_rows(
             k += 1
         else:
             for i in range(8 // LANES):
-                transpose_square(&row[i * LANES], j, shift + j, factor + j, out + k * ld + i * LANES, ld)
+                transpose_square(&row[i * LANES], j, shift + j, factor + j,
+                                 out + k * ld + i * LANES, ld)
             k += LANES
 
 
@@ -130,7 +131,8 @@ cdef Summary summarise(
 
 cdef inline vec deviations(const double* x, double middle, int v, int n) noexcept nogil:
     """x - middle, and 0 past the end."""
-    return load(x, v, n) - splat(middle) * (splat(1) if v < n // LANES else load(ONES, 0, n % LANES))
+    cdef vec inside = splat(1) if v < n // LANES else load(ONES, 0, n % LANES)
+    return load(x, v, n) - splat(middle) * inside
 
 
 cdef double quantise(
@@ -156,7 +158,8 @@ cdef double quantise(
         else:
             store8(<signed char*> codes + v * LANES, rounded)
     cdef double step = peak * (1.0 / 32767 if fine else 1.0 / 127)
-    error[0] = step * sqrt(total(misses)) + peak * sqrt(n) * (6e-8 * (SINGLE_RUN / (2 * LANES) + 16))
+    cdef double summing = 6e-8 * (SINGLE_RUN / (2 * LANES) + 16)  # a float's rounding, each add
+    error[0] = step * sqrt(total(misses)) + peak * sqrt(n) * summing
     return step
 
 

@@ -202,11 +202,14 @@ cdef class DenseDesign(Design):
         cdef double* tile = self.tiles + part * TILE * ld
         cdef int b, width, first = 0
         while first < self.job_others.count:
-            width = min(TILE, self.job_others.count - first, max(3, (self.job_diagonal + first) // 12 * 3))
+            # A narrow tile wastes less above the diagonal while the rows are short.
+            width = min(TILE, max(3, (self.job_diagonal + first) // 12 * 3))
+            width = min(width, self.job_others.count - first)
             for b in range(width):
                 kernel.multiply(lines.base + self.job_others.at[first + b] * lines.ld,
                                 self.job_weights + start, tile + b * ld, lines.length)
-            lines.chosen = Indices(self.job_positions.at, min(count, self.job_diagonal + first + width))
+            lines.chosen.at = self.job_positions.at
+            lines.chosen.count = min(count, self.job_diagonal + first + width)
             kernel.cross(lines, tile, ld, width, products + first * count, count)
             first += width
 

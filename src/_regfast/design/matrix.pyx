@@ -64,7 +64,8 @@ cdef class DenseMatrix(Owner):
             self.reserve(&self.codes, <size_t> self.code_length * self.p)
         with nogil:
             while survey.stop < self.p:
-                survey.start, survey.stop = survey.stop, survey.stop + min(width, self.p - survey.stop)
+                survey.start = survey.stop
+                survey.stop += min(width, self.p - survey.stop)
                 team.run(survey_part, <void*> survey, cost * (survey.stop - survey.start))
         return survey.result
 

@@ -27,7 +27,8 @@ def accumulate(DenseMatrix X, DenseMatrix Y, weights, groups, int n_groups, Team
     """
     cdef double row_work = (X.p + Y.p) * (1 + 0.012 * X.p)
     cdef int length = <int> min(X.n, max(2 * MOST_ROWS * team.size, ROUND_WORK / row_work))
-    cdef Accumulator sums = Accumulator(X, Y, weights, groups, n_groups, team.parts(row_work * length))
+    cdef int parts = team.parts(row_work * length)
+    cdef Accumulator sums = Accumulator(X, Y, weights, groups, n_groups, parts)
     with nogil:
         while sums.stop < X.n:
             sums.start, sums.stop = sums.stop, sums.stop + min(length, X.n - sums.stop)

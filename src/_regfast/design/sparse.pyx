@@ -82,7 +82,8 @@ cdef class SparseMatrix:
         out[0] = mean
         out[ld] = squares if full else squares + max(1 - stored_weight, 0) * mean * mean
         for k in range(2):
-            out[(2 + k) * ld] = prints[k] - (0 if full else mean * (probe_means[k] - stored_probes[k]))
+            weighted = 0 if full else -mean * (probe_means[k] - stored_probes[k])
+            out[(2 + k) * ld] = prints[k] + weighted
 
 
 cdef class SparseDesign(Design):

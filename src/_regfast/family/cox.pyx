@@ -53,11 +53,13 @@ cdef class Cox(Family):
         cdef Moment* moment = NULL
         cdef Py_ssize_t row, earlier = 0
         cdef int i, m, count
+        cdef bint opens
         for i in range(self.n):
             row = self.order[i]
-            if not i or self.y[0, row] != self.y[0, earlier] or self.y[2, row] != self.y[2, earlier]:
+            opens = not i or self.y[2, row] != self.y[2, earlier]
+            if opens or self.y[0, row] != self.y[0, earlier]:
                 moment = self.moments + self.n_moments
-                moment[0] = Moment(i, i, i, not i or self.y[2, row] != self.y[2, earlier], 0, 0)
+                moment[0] = Moment(i, i, i, opens, 0, 0)
                 self.n_moments += 1
             moment.stop, earlier, self.denominators[i] = i + 1, row, 1
             if self.y[1, row]:
@@ -68,7 +70,9 @@ cdef class Cox(Family):
             count = moment.censored - moment.start
             moment.tie_step = 1.0 / count if efron and count else 0
             for i in range(count):
-                self.denominators[moment.start + i] = moment.event_weight * (1 - i * moment.tie_step)
+                self.denominators[moment.start + i] = moment.event_weight * (
+                    1 - i * moment.tie_step
+                )
             moment.event_weight /= max(count, 1)
         self.constant = -self.log_denominators()
 

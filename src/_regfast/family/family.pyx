@@ -82,7 +82,7 @@ cdef class Family(Owner):
         return max(total, 0)
 
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
-        """Each row's frozen second derivative in these two outputs. It may be written to `spare`."""
+        """Each row's frozen second derivative in these two outputs, maybe written to `spare`."""
         if output == other:
             return self.curvature + output * self.ld
         return <double*> memset(spare, 0, self.n * sizeof(double))

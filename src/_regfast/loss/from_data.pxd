@@ -1,9 +1,12 @@
+cimport cython
+
 from _regfast.base.table cimport Indices
 from _regfast.design.design cimport Design, Terms
 from _regfast.family.family cimport Family
 from _regfast.loss.loss cimport Loss
 
 
+@cython.final
 cdef class DataLoss(Loss):
     cdef Design design
     cdef Family family
@@ -21,4 +24,9 @@ cdef class DataLoss(Loss):
     cdef int weighted_products(
         self, Indices positions, int output, Indices others, int other, int diagonal
     ) except -1 nogil
-    cdef int slot_of(self, const Terms* terms, int k) noexcept nogil
+    cdef int pair_outputs(
+        self, int output, int other, int start, double* out, Py_ssize_t ld
+    ) except -1 nogil
+    cdef inline int slot_of(self, const Terms* terms, int k) noexcept nogil
+    cdef inline int row_of(self, const Terms* terms, int k) noexcept nogil
+    cdef int count_before(self, const Terms* terms, int row) noexcept nogil

@@ -1,5 +1,6 @@
 """A family's loss on a design's rows."""
 
+cimport cython
 from libc.string cimport memcpy, memmove
 
 from _regfast.design.design cimport Pass
@@ -14,6 +15,7 @@ cdef double link(void* family, int start, int stop) noexcept nogil:
     return (<Family> family).evaluate(start, stop)
 
 
+@cython.final
 cdef class DataLoss(Loss):
     """If `screened`, columns will join late, so the residuals of past solutions are kept."""
 
@@ -44,7 +46,7 @@ cdef class DataLoss(Loss):
                 )
         return 0
 
-    cdef int slot_of(self, const Terms* terms, int k) noexcept nogil:
+    cdef inline int slot_of(self, const Terms* terms, int k) noexcept nogil:
         return self.slot_numbers[terms.values - self.values + k]
 
     cdef int evaluate(self) except -1 nogil:
@@ -60,7 +62,8 @@ cdef class DataLoss(Loss):
         return 0
 
     cdef double evaluation_cost(self) noexcept nogil:
-        return 1.5 * self.working.size * self.design.read_cost() + 3.0 * self.family.n * self.n_outputs
+        cdef double reading = self.working.size * self.design.read_cost()
+        return 1.5 * reading + 3.0 * self.family.n * self.n_outputs
 
     cdef int admit(self, int start) except -1 nogil:
         cdef int k, i, age, count = self.working.size - start, n_past = self.working.n_past
@@ -115,35 +118,49 @@ cdef class DataLoss(Loss):
 
     cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
         cdef int size = self.working.size // self.repeat, n_kinds = self.n_outputs // self.repeat
-        cdef int stop, k, other, a, b, old, diagonal
-        cdef Py_ssize_t count
-        cdef Py_ssize_t row, column
-        cdef Terms* terms
-        cdef Terms new
+        cdef int stop, output, other
         while start < size:
             stop = min(size, start + (CHUNK * n_kinds if self.family.separable else DENSE_CHUNK))
             self.list_terms(0, stop * self.repeat)
             for other in range(n_kinds):
-                new, old = self.terms[other], 0
-                while old < new.positions.count and self.slot_of(&new, old) < start * self.repeat:
-                    old += 1
-                new = Terms(Indices(new.positions.at + old, new.positions.count - old), new.values + old)
-                for k in range(n_kinds if new.positions.count else 0):
-                    terms = self.terms + k
-                    count = terms.positions.count
-                    if k > other:  # its own turn pairs its new slots with these
-                        while count and self.slot_of(terms, count - 1) >= start:
-                            count -= 1
-                    diagonal = old if k == other else count
-                    self.weighted_products(Indices(terms.positions.at, count), k, new.positions, other, diagonal)
-                    for a in range(count):
-                        column = self.slot_of(terms, a) // self.repeat
-                        for b in range(max(a - diagonal, 0), new.positions.count):
-                            row = self.slot_of(&new, b)
-                            row = row if self.repeat == 1 else row // self.repeat
-                            out[column * ld + row] = out[row * ld + column] = self.products[b * count + a]
+                for output in range(n_kinds):
+                    self.pair_outputs(output, other, start, out, ld)
             start = stop
         return 0
+
+    cdef int pair_outputs(
+        self, int output, int other, int start, double* out, Py_ssize_t ld
+    ) except -1 nogil:
+        """Fills in where the listed slots of one output meet the other's from row `start` on."""
+        cdef const Terms* terms = self.terms + output
+        cdef Terms new = self.terms[other]
+        cdef int a, b, old = self.count_before(&new, start)
+        cdef Py_ssize_t row, column, count = terms.positions.count
+        if output > other:  # the new slots of both have met already, or will
+            count = self.count_before(terms, start)
+        cdef int diagonal = old if output == other else count
+        new.positions = Indices(new.positions.at + old, new.positions.count - old)
+        new.values += old
+        if not (count and new.positions.count):
+            return 0
+        self.weighted_products(
+            Indices(terms.positions.at, count), output, new.positions, other, diagonal
+        )
+        for a in range(count):
+            column = self.row_of(terms, a)
+            for b in range(max(a - diagonal, 0), new.positions.count):
+                row = self.row_of(&new, b)
+                out[column * ld + row] = out[row * ld + column] = self.products[b * count + a]
+        return 0
+
+    cdef inline int row_of(self, const Terms* terms, int k) noexcept nogil:
+        return self.slot_of(terms, k) // self.repeat if self.repeat > 1 else self.slot_of(terms, k)
+
+    cdef int count_before(self, const Terms* terms, int row) noexcept nogil:
+        cdef int count = terms.positions.count
+        while count and self.row_of(terms, count - 1) >= row:
+            count -= 1
+        return count
 
     cdef int weighted_products(
         self, Indices positions, int output, Indices others, int other, int diagonal
@@ -151,8 +168,6 @@ cdef class DataLoss(Loss):
         """Fills `products` with a block of the Hessian, as `Design.products` lays it out."""
         cdef Py_ssize_t ld = self.family.ld
         cdef int b
-        if not positions.count:
-            return 0
         self.reserve(&self.products, positions.count * sizeof(double) * others.count)
         if self.family.separable:
             self.reserve(&self.vectors, ld * sizeof(double) * (self.n_outputs > 1))
@@ -168,8 +183,11 @@ cdef class DataLoss(Loss):
 
     cdef double hessian_cost(self) noexcept nogil:
         cdef double size = self.working.size // self.repeat
-        cdef double weighing = 2 * self.design.read_cost() if self.family.separable else 4 * self.family.n
-        return size * (size * self.design.product_cost() / 2 + weighing * self.n_outputs / self.repeat)
+        cdef double weighing = 2 * self.design.read_cost()
+        if not self.family.separable:
+            weighing = 4 * self.family.n
+        weighing *= self.n_outputs // self.repeat
+        return size * (size * self.design.product_cost() / 2 + weighing)
 
     cdef double dual_excess(self, double scale) except? -1 nogil:
         return self.family.dual_excess(scale, self.value)

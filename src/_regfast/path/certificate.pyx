@@ -30,7 +30,8 @@ cdef class Certificate:
         """Looks over a freshly evaluated working set.
 
         Sets the L1 `norm`, the rounding `floor` of a pull, the penalty's steepest `slope`, the
-        `typical_move` that would take a coefficient to zero, in units of the pull, the largest `violation` of the optimality conditions and the unpenalised Newton `decrement`.
+        `typical_move` that would take a coefficient to zero and the largest `violation` of the
+        optimality conditions, both in units of the pull, and the unpenalised Newton `decrement`.
         """
         cdef const Slot* block
         cdef double norm = 0, force = 0, slope = 0, violation = 0, weakest = INFINITY
@@ -42,7 +43,7 @@ cdef class Certificate:
             slope = max(slope, block.l1 + block.l2 * fabs(block.coef))
             weakest = min(weakest, block.l1 + block.l2)
             if block.width:
-                violation = max(violation, self.newton.model.violation(i, self.newton.model.proposal))
+                violation = max(violation, self.violation_at(i))
         self.has_free = self.penalty.alpha * weakest <= NEARLY_FREE
         self.norm, self.slope, self.violation = norm, self.penalty.alpha * slope, violation
         self.typical_move = force / max(self.working.size, 1)
@@ -57,10 +58,14 @@ cdef class Certificate:
 
         Once it is known to be within `target`, no work is spent on a tighter value.
         """
+        if self.decrement == INFINITY:  # the dual point 0 is always feasible
+            return self.loss.value + self.newton.model.penalty_value()
         cdef double noise = self.loss.rounding * (1 + self.norm), alpha = self.penalty.alpha
         cdef double slack = sqrt(self.decrement * self.loss.peak_curvature) + noise
-        cdef double outside = self.screen.pressure(slack) if whole and self.screen is not None else 0
-        cdef double nu = sqrt(self.decrement / 2), unscaled = INFINITY, scale = 1, excess, rest
+        whole &= self.screen is not None
+        cdef double outside = self.screen.pressure(slack) if whole else 0
+        cdef double nu = sqrt(self.decrement / 2), unscaled = INFINITY, scale = 1
+        cdef double allowed, excess, rest
         cdef int i
         if outside > alpha:
             scale = alpha / outside
@@ -70,7 +75,8 @@ cdef class Certificate:
                 return max(unscaled, 0)
         for i in range(self.working.size):
             if self.working.slots[i].width and not (self.has_free and self.is_projected(i)):
-                scale = min(scale, net.dual_scale(self.penalty, self.working.slots + i, self.slack(i)))
+                allowed = net.dual_scale(self.penalty, self.working.slots + i, self.slack(i))
+                scale = min(scale, allowed)
         rest = self.penalty_part(scale) + noise * self.norm
         excess = (1 - scale) * self.loss.value  # by convexity, since the loss is never negative
         if rest + excess + nu * nu > target / 2 and (self.loss.quadratic or rest < 2 * target):
@@ -78,17 +84,22 @@ cdef class Certificate:
         excess = sqrt(excess) + nu
         return max(min(unscaled, rest + excess * excess), 0)
 
+    cdef inline double violation_at(self, int i) noexcept nogil:
+        return self.newton.model.violation(i, self.newton.model.proposal)
+
     cdef inline double slack(self, int i) noexcept nogil:
         """How far the dual point's product with a slot's column may be from its pull."""
         cdef double noise = self.loss.rounding * (1 + self.norm)
-        return noise + sqrt(self.decrement * self.working.slots[i].curvature) if self.decrement else noise
+        if not self.decrement:
+            return noise
+        return noise + sqrt(self.decrement * self.working.slots[i].curvature)
 
     cdef bint is_projected(self, int i) noexcept nogil:
-        """Whether the block is as good as unpenalised, and balanced by the Newton step or rounding."""
+        """Whether the block is all but unpenalised, and balanced by that step or by rounding."""
         cdef const Slot* block = self.working.slots + i
         return self.penalty.alpha * (block.l1 + block.l2) <= NEARLY_FREE and (
             net.on_face(self.penalty, block)
-            or self.newton.model.violation(i, self.newton.model.proposal) <= self.floor
+            or self.violation_at(i) <= self.floor
         )
 
     cdef double penalty_part(self, double scale) noexcept nogil:

@@ -9,7 +9,7 @@ cdef class Screen(Owner):
     cdef Design design
     cdef Family family
     cdef Penalty penalty
-    cdef int n_outside
+    cdef int n_outside, n_unscreened
     cdef double unit, largest_reach, outside
     cdef float* bounds
     cdef float* reach

@@ -42,7 +42,9 @@ cdef class Screen(Owner):
         for block in range(n_blocks):
             l1, width = penalty.l1[member_of(penalty, block, 0)], width_of(penalty, block)
             self.bounds[block] = -INFINITY
-            if l1 < INFINITY and not penalty.needed_at_once(block):
+            if l1 < INFINITY and (l1 == 0 or penalty.bounded and penalty.needed_at_once(block)):
+                self.n_unscreened += member_of(penalty, block, 0) < design.p * n_outputs
+            elif l1 < INFINITY:
                 reach, magnitude = max(weakest / l1 * (sqrt(width) if width > 1 else 1), TINY), 0
                 for k in range(width):
                     magnitude = max(
@@ -92,7 +94,7 @@ cdef class Screen(Owner):
         return self.outside + slack * self.largest_reach * self.unit
 
     cdef Drift follow_residual(self) noexcept nogil:
-        """Takes the family's residual, and splits it into a multiple of the last one and the rest."""
+        """Splits the family's residual into a multiple of the last one and the rest."""
         cdef const double* weights = &self.family.weights[0]
         cdef const double* source
         cdef double* new
@@ -117,7 +119,9 @@ cdef class Screen(Owner):
                 squares += error * error * weights[i]
                 peak = max(peak, fabs(error))
             norm = max(norm, sqrt(squares))
-        return Drift(carry * ROUND_UP, norm * ROUND_UP, peak * ROUND_UP, self.reach, self.peak_reach)
+        return Drift(
+            carry * ROUND_UP, norm * ROUND_UP, peak * ROUND_UP, self.reach, self.peak_reach
+        )
 
     cdef int examine(self, int count, bint fine, double watch, double proof) except -1 nogil:
         """Estimates the first `count` suspects. Returns how many remain suspects."""
@@ -144,7 +148,7 @@ cdef class Screen(Owner):
         return n_left
 
     cdef int estimate(self, int count, bint fine) except -1 nogil:
-        """Fills `estimates` with the suspects' pulls, then their errors; gives the number of each."""
+        """Fills `estimates` with the suspects' pulls, then their errors, and counts the pulls."""
         cdef int k, m, coordinate, output, n_listed, total = 0, n_outputs = self.family.n_outputs
         for k in range(count):
             total += width_of(self.penalty, self.suspects[k])
@@ -164,7 +168,8 @@ cdef class Screen(Owner):
                 for m in range(width_of(self.penalty, self.suspects[k])):
                     coordinate = member_of(self.penalty, self.suspects[k], m)
                     if coordinate % n_outputs == output:
-                        self.columns[n_listed], self.places[n_listed] = coordinate // n_outputs, total
+                        self.columns[n_listed] = coordinate // n_outputs
+                        self.places[n_listed] = total
                         n_listed += 1
                     total += 1
             self.design.observe(self.residual + output * self.family.ld)

@@ -27,7 +27,7 @@ cdef class Stepper(Owner):
         """Turns to a new penalty, from the last evaluation."""
         self.model.penalty.alpha, self.n_steps = alpha, 0
         self.anderson.n_errors = 0
-        if not (self.loss.quadratic or self.descent.stored or self.fresh):
+        if not (self.loss.quadratic or self.model.hessian.stored or self.fresh):
             self.renew()
         return 0
 
@@ -37,8 +37,8 @@ cdef class Stepper(Owner):
         cdef int halving
         if not self.loss.quadratic:
             self.accept()
-            self.upkeep.current += self.loss.evaluation_cost() + self.descent.solve_cost()
-            if self.n_steps and is_due(&self.upkeep, self.descent.renewal_cost()):
+            self.upkeep.current += self.loss.evaluation_cost() + self.descent.costs.solve()
+            if self.n_steps and is_due(&self.upkeep, self.descent.costs.renewal()):
                 self.renew()
         self.guessed = False
         if not self.n_steps:
@@ -68,11 +68,12 @@ cdef class Stepper(Owner):
             self.past_alphas[age] = self.past_alphas[age - 1]
         self.past_alphas[0] = self.model.penalty.alpha
         self.loss.remember()
-        if not self.loss.quadratic and is_due(&self.upkeep, self.descent.renewal_cost()):
+        if not self.loss.quadratic and is_due(&self.upkeep, self.descent.costs.renewal()):
             self.renew()
         else:
             end_use(&self.upkeep)
-        return self.descent.finish_penalty(steps)
+        self.descent.finish_penalty(steps)
+        return 0
 
     cdef int renew(self) except -1 nogil:
         self.upkeep, self.fresh, self.anderson.n_errors = Upkeep(0, 0, 0), True, 0
@@ -88,7 +89,8 @@ cdef class Stepper(Owner):
 
     cdef bint has_risen(self) noexcept nogil:
         return not self.loss.quadratic and not (
-            self.loss.value + self.model.penalty_value() <= self.objective + 1e-13 * (1 + self.objective)
+            self.loss.value + self.model.penalty_value()
+            <= self.objective + 1e-13 * (1 + self.objective)
         )
 
     cdef int retreat(self, double share) except -1 nogil:
@@ -141,7 +143,7 @@ cdef class Stepper(Owner):
         return self.jump()
 
     cdef int extrapolate(self) except -1 nogil:
-        """Guesses by Anderson's rule from this penalty's evaluations, to make up for an old Hessian."""
+        """Guesses by Anderson's rule from this penalty's evaluations, as the Hessian is old."""
         cdef int i, size = self.working.size
         cdef const Slot* block
         if self.anderson.n_errors != size:

@@ -83,7 +83,7 @@ cdef class GroupPenalty(Penalty):
     cdef double prox(
         self, const Slot* block, const double* pulls, double damping, double* out
     ) noexcept nogil:
-        """A block's `curvature` bounds its part of the Hessian, so this minimises an upper bound."""
+        """`curvature` bounds the block's Hessian, so this minimises an upper bound."""
         cdef double squares = 0, move = 0, curvature = damping * block.curvature
         cdef double stiffness = curvature + self.alpha * block.l2, l1 = self.alpha * block.l1
         cdef int k
@@ -123,7 +123,7 @@ cdef class GroupPenalty(Penalty):
             )
 
     cdef double room(self, const Slot* block, const double* direction) noexcept nogil:
-        """So far the norm's curvature stays below twice the model's, and the step still descends."""
+        """Thus far the norm curves less than twice as much as its model, so the step descends."""
         cdef double inward = -along(block, direction), size = length(block)
         return TRUSTED * size * size / inward if inward > 0 and self.alpha * block.l1 else INFINITY
 

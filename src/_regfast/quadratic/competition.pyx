@@ -31,7 +31,8 @@ cdef class Competition(Owner):
                                 self.weighted_shares + k * self.ld, self.n)
                 self.couple(NULL, k, self.totals + k * n_outputs)
         for i in range(start, self.working.size):
-            column, masses = design.column(self.working.slots[i].position), self.masses + i * n_outputs
+            column = design.column(self.working.slots[i].position)
+            masses = self.masses + i * n_outputs
             self.couple(&column, self.working.slots[i].output, masses)
         return 0
 
@@ -43,7 +44,8 @@ cdef class Competition(Owner):
         for other in range(self.n_outputs):
             shares = self.family.shares + other * self.ld
             out[other] = 0 if other == k else -(
-                column_dot(column, weighted, shares) if column else kernel.dot(weighted, shares, self.n)
+                column_dot(column, weighted, shares) if column
+                else kernel.dot(weighted, shares, self.n)
             )
         out[k] = -kernel.sum(out, self.n_outputs)
 
@@ -86,5 +88,7 @@ cdef class Competition(Owner):
             total += kernel.weighted_dot(v, v, self.weighted_shares + k * self.ld, self.n)
             total -= 2 * v[self.n] * v[self.n + 1]
             for other in range(width):
-                total += v[self.n] * self.totals[k * width + other] * image[other * self.ld + self.n]
+                total += (
+                    v[self.n] * self.totals[k * width + other] * image[other * self.ld + self.n]
+                )
         return total

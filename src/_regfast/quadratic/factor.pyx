@@ -4,7 +4,7 @@ It only preconditions, so it may be out of date, and a jitter keeps it definite.
 becomes a *hole*, a row and column of the identity, so that nothing has to be moved.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from _regfast.base cimport blas
@@ -81,19 +81,33 @@ cdef class Factor(Owner):
     cdef double decrement(self, Indices slots, const double* side, double rounding) except -1 nogil:
         """At least side @ solve(H[slots, slots], side), and just that if they are seated first.
 
-        What `rounding` in the side could give along a singular direction is left out.
+        The jitter J hides how flat the flattest directions are. J solve(H + J, .), applied twice,
+        leaves just the side's part along them; unless that is `rounding`, nothing can be promised.
         """
         cdef Triangle leading = self.lower
-        cdef int k
+        cdef double decrement = 0
+        cdef int k, turn
         leading.size = 0
         for k in range(slots.count):
             leading.size = max(leading.size, self.working.slots[slots.at[k]].seat + 1)
         self.zeros(&self.sides, leading.size * sizeof(double))
         for k in range(slots.count):
             self.sides[self.working.slots[slots.at[k]].seat] = side[k]
-        kernel.forward(leading, self.sides, 0, 1)
-        cdef double magnified = 100 * slots.count * rounding * rounding / JITTER
-        return max(kernel.dot(self.sides, self.sides, leading.size) - magnified, 0)
+        for turn in range(2):
+            kernel.forward(leading, self.sides, 0, 1)
+            if turn == 0:
+                decrement = kernel.dot(self.sides, self.sides, leading.size)
+            kernel.backward(leading, self.sides)
+            for k in range(leading.size):
+                self.sides[k] *= self.lift(self.slot_at[k]) if self.slot_at[k] != HOLE else 0
+        cdef double noise = 100 * slots.count * rounding * rounding
+        if kernel.dot(self.sides, self.sides, leading.size) > noise:
+            return INFINITY
+        return max(decrement - noise / JITTER, 0)
+
+    cdef double lift(self, int i) noexcept nogil:
+        """What the jitter adds to a slot's diagonal."""
+        return self.jitter * (self.working.slots[i].curvature + 1e-4)
 
     cdef int make_sides(self, int count, int length) except -1 nogil:
         self.n_sides, self.sides_ld = count, spacing(length)
@@ -107,7 +121,7 @@ cdef class Factor(Owner):
         cdef double* bent = self.unit + self.working.widest
         for k in range(first, stop):
             out[k] = row[self.slot_at[k]] if self.slot_at[k] != HOLE else 0
-        out[seat] = row[i] + self.jitter * (slots[i].curvature + 1e-4)
+        out[seat] = row[i] + self.lift(i)
         while not slots[head].width:
             head -= 1
         self.unit[i - head] = 1

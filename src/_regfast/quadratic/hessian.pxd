@@ -2,7 +2,7 @@ from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner
 from _regfast.base.table cimport Indices, Lines
 from _regfast.base.team cimport Team
-from _regfast.design.design cimport Column, Design, column_add, column_dot
+from _regfast.design.design cimport Column, Design, Terms, column_add, column_dot
 from _regfast.family.family cimport Family
 from _regfast.loss.loss cimport Loss
 from _regfast.penalty.working_set cimport WorkingSet
@@ -39,12 +39,14 @@ cdef class Hessian(Owner):
 
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
-    cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil
+    cdef int image_of(self, Indices slots, const double* moves, double* image) except -1 nogil
+    cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil
     cdef void read_block(self, int head, const double* image, double* out) noexcept nogil
     cdef void add_block(self, int head, const double* moves, double* image) noexcept nogil
     cdef double energy(self, const double* moves, const double* image) noexcept nogil
 
     cdef int extend_implicit(self, int start) except -1 nogil
+    cdef bint list_positions(self, Indices slots) except -1 nogil
     cdef Lines dense_columns(self, int head) noexcept nogil
     cdef int bound_blocks(self, int start) except -1 nogil
     cdef void add_part(self, int part, int parts) noexcept nogil
@@ -53,7 +55,9 @@ cdef class Hessian(Owner):
 cdef inline double read(Hessian hessian, int i, const double* image) noexcept nogil:
     """(H @ d)[i]"""
     if hessian.stored:
-        return image[i if hessian.repeat == 1 else i % hessian.repeat * hessian.n_rows + i // hessian.repeat]
+        if hessian.repeat == 1:
+            return image[i]
+        return image[i % hessian.repeat * hessian.n_rows + i // hessian.repeat]
     cdef const Footprint* slot = hessian.footprints + i
     if hessian.competition is not None:
         return hessian.competition.read(i, &slot.column, image)

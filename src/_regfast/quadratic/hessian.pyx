@@ -1,9 +1,9 @@
 """The loss's Hessian H on the working set, stored or implicit.
 
 An *image* is a vector, linear in a move d, from which H @ d can be read. If H is stored, the image
-is H @ d itself, output by output. Otherwise H = Z' diag(h) Z is applied through the columns z = stored - shift: for
-each output the image holds v = stored @ d, then t = shift @ d and h @ v, so that Z @ d = v - t is
-never formed. `read` and `add` are inlined from hessian.pxd.
+is H @ d itself, output by output. Otherwise H = Z' diag(h) Z is applied through the columns
+z = stored - shift: for each output the image holds v = stored @ d, then t = shift @ d and h @ v,
+so that Z @ d = v - t is never formed. `read` and `add` are inlined from hessian.pxd.
 """
 
 from libc.math cimport fabs
@@ -12,6 +12,9 @@ from libc.string cimport memset
 from _regfast.base.team cimport share
 from _regfast.loss.from_data cimport DataLoss
 from _regfast.penalty.working_set cimport Slot
+
+cdef enum:
+    MANY = 64  # slots
 
 cdef double FLATTEST = 1e-100  # a coordinate's curvature is divided by
 
@@ -28,13 +31,15 @@ cdef class Hessian(Owner):
 
     cdef int extend(self, int start) except -1 nogil:
         """Takes in the slots from `start` on, and sets their curvature."""
+        cdef double diagonal
         cdef int i
         if self.stored:
             self.length, self.n_rows = self.working.size, self.working.size // self.repeat
             self.square(&self.gram, &self.ld, start // self.repeat, self.n_rows)
             self.loss.hessian_rows(start // self.repeat, self.gram, self.ld)
             for i in range(start, self.length):
-                self.working.slots[i].curvature = max(self.gram[i // self.repeat * (self.ld + 1)], FLATTEST)
+                diagonal = self.gram[i // self.repeat * (self.ld + 1)]
+                self.working.slots[i].curvature = max(diagonal, FLATTEST)
         else:
             self.extend_implicit(start)
         return self.bound_blocks(start) if self.working.widest > 1 else 0
@@ -115,13 +120,39 @@ cdef class Hessian(Owner):
                 self.gram[i * self.ld + k] = row[self.kept_rows[k]]
         return 0
 
-    cdef int add_all(self, Indices slots, const double* moves, double* image) except -1 nogil:
+    cdef bint list_positions(self, Indices slots) except -1 nogil:
+        """Whether the design should take these slots together, on its threads; lists them if so."""
         cdef int k
+        if self.stored or self.family.n_outputs > 1 or slots.count < MANY:
+            return False
+        self.reserve(&self.lines, slots.count * sizeof(int))
+        self.reserve(&self.spare_image, self.length * sizeof(double))
+        for k in range(slots.count):
+            self.lines[k] = self.working.slots[slots.at[k]].position
+        return True
+
+    cdef int image_of(self, Indices slots, const double* moves, double* image) except -1 nogil:
+        cdef int k
+        memset(image, 0, self.length * sizeof(double))
         if self.stored and self.repeat == 1:
             self.job_slots, self.job_moves, self.job_image = slots, moves, image
             return self.team.run(add_task, <void*> self, 0.08 * slots.count * self.length)
+        if self.list_positions(slots):  # this v is centred already, so t stays 0
+            self.design.multiply(Terms(Indices(self.lines, slots.count), <double*> moves), image)
+            image[self.family.n + 1] = kernel.dot(image, self.family.curvature, self.family.n)
+            return 0
         for k in range(slots.count):
             add(self, slots.at[k], moves[k], image)
+        return 0
+
+    cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil:
+        cdef int k
+        if self.list_positions(slots):
+            for k in range(self.family.n):
+                self.spare_image[k] = self.family.curvature[k] * (image[k] - image[self.family.n])
+            return self.design.correlate(Indices(self.lines, slots.count), self.spare_image, 1, out)
+        for k in range(slots.count):
+            out[k] = read(self, slots.at[k], image)
         return 0
 
     cdef Lines dense_columns(self, int head) noexcept nogil:

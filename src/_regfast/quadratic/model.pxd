@@ -22,6 +22,8 @@ cdef class Model(Owner):
     cdef double* proposal
     cdef long steps_left
 
+    cdef bint can_factor(self) noexcept nogil
+    cdef bint is_direct(self) noexcept nogil
     cdef int anchor(self) except -1 nogil
     cdef int count_step(self) except -1 nogil
     cdef double sweep(self, Visit which, double damping, double negligible) except -1 nogil

@@ -15,6 +15,13 @@ cdef class Model(Owner):
         self.hessian, self.penalty = hessian, penalty
         self.working, self.team = hessian.working, hessian.team
 
+    cdef bint can_factor(self) noexcept nogil:
+        return self.hessian.stored and self.hessian.repeat == 1
+
+    cdef bint is_direct(self) noexcept nogil:
+        """Whether Newton steps do most of the work. A curved penalty would outdate each factor."""
+        return self.can_factor() and not self.penalty.curved
+
     cdef int anchor(self) except -1 nogil:
         """Takes the slots' pulls to be those at their current coefficients."""
         cdef int i
@@ -41,7 +48,9 @@ cdef class Model(Owner):
         cdef int i, k
         for i in range(self.working.size):
             block = self.working.slots + i
-            if not block.width or which != ALL and net.on_face(self.penalty, block) != (which == ON_FACE):
+            if not block.width or (
+                which != ALL and net.on_face(self.penalty, block) != (which == ON_FACE)
+            ):
                 continue
             if not block.custom:
                 pull = block.pull - read(self.hessian, i, self.image)
@@ -56,8 +65,9 @@ cdef class Model(Owner):
                 move = net.prox(self.penalty, block, self.pulls, damping, self.proposal)
                 if move > (negligible if block.coef == 0 else 0):
                     for k in range(block.width):
-                        self.pulls[k], block[k].coef = self.proposal[k] - block[k].coef, self.proposal[k]
-                    self.hessian.add_block(i, self.pulls, self.image)
+                        self.moves[k] = self.proposal[k] - block[k].coef
+                        block[k].coef = self.proposal[k]
+                    self.hessian.add_block(i, self.moves, self.image)
             largest = max(largest, move)
         self.count_step()
         return largest
@@ -73,7 +83,7 @@ cdef class Model(Owner):
         return net.prox(self.penalty, block, self.pulls, 1, proposal)
 
     cdef void land(self, const double* guess) noexcept nogil:
-        """Moves to extrapolated coefficients, which the image already stands for, on the same face."""
+        """Moves to a guess that the image already stands for, but stays on the same face."""
         cdef Slot* block
         cdef double* confined = self.moves
         cdef int i

@@ -20,7 +20,6 @@ cdef class Newton(Owner):
 
     cdef int* members
     cdef Indices face
-    cdef double* vectors
     cdef double* slopes
     cdef double* residual
     cdef double* previous
@@ -29,15 +28,17 @@ cdef class Newton(Owner):
     cdef double* bent
     cdef double* image
     cdef Crossing* crossings
-    cdef double gain
-    cdef bint cut_short
+    cdef double rounding, last_rho, time, gain
+    cdef bint cut_short, converged
 
-    cdef bint can_factor(self) noexcept nogil
     cdef int list_face(self, double strongest) except -1 nogil
-    cdef double measure(self) noexcept nogil
-    cdef int polish(self, double accuracy, double strongest) except -1 nogil
+    cdef int polish(self, double accuracy, double strongest, double reduction) except -1 nogil
     cdef double decrement(self, double strongest, double floor) except -1 nogil
-    cdef bint is_rounding(self, double descent) noexcept nogil
-    cdef int precondition(self) except -1 nogil
-    cdef int search(self, double descent) except -1 nogil
+
+    cdef double measure(self, bint follows_step) except -1 nogil
+    cdef int precondition(self, bint factored, bint again) except -1 nogil
+    cdef double turn(self) noexcept nogil
+    cdef double curvature(self) except -1 nogil
     cdef int list_crossings(self, double horizon) noexcept nogil
+    cdef int search(self, double descent) except -1 nogil
+    cdef void leave(self, Crossing crossing, double* descent, double* curvature) noexcept nogil

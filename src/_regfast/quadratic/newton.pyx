@@ -19,12 +19,11 @@ cdef enum:
 
 
 cdef class Newton(Owner):
+    """The vectors have one entry for each slot of the `face`."""
+
     def __init__(self, Model model, Factor factor):
         self.model, self.working, self.penalty = model, model.working, model.penalty
         self.factor = factor
-
-    cdef bint can_factor(self) noexcept nogil:
-        return self.model.hessian.stored and self.model.hessian.repeat == 1
 
     cdef int list_face(self, double strongest) except -1 nogil:
         """Lists the slots on the face whose penalty has at most this strength."""
@@ -34,9 +33,10 @@ cdef class Newton(Owner):
         cdef bint wanted = False
         self.reserve(&self.members, ld * sizeof(int))
         self.reserve(&self.crossings, ld * sizeof(Crossing))
-        self.reserve(&self.vectors, 6 * ld * sizeof(double))
-        self.slopes, self.residual, self.previous = self.vectors, self.vectors + ld, self.vectors + 2 * ld
-        self.scaled, self.direction, self.bent = self.previous + ld, self.previous + 2 * ld, self.previous + 3 * ld
+        self.reserve(&self.slopes, 6 * ld * sizeof(double))
+        self.residual, self.previous = self.slopes + ld, self.slopes + 2 * ld
+        self.scaled, self.direction = self.slopes + 3 * ld, self.slopes + 4 * ld
+        self.bent = self.slopes + 5 * ld
         for i in range(self.working.size):
             block = self.working.slots + i
             if block.width:
@@ -48,88 +48,113 @@ cdef class Newton(Owner):
         self.face = Indices(self.members, count)
         return 0
 
-    cdef double measure(self) noexcept nogil:
-        """Sets `residual` to minus the model's gradient on the face, and gives its largest size."""
-        cdef const Slot* block
-        cdef double largest = 0
-        cdef int i, k
+    cdef double measure(self, bint follows_step) except -1 nogil:
+        """Sets `residual` to minus the model's gradient on the face, and gives its largest size.
+
+        After a step within the face of a quadratic penalty, no product with H is needed.
+        """
+        cdef const Slot* slot
+        cdef double largest = 0, norm = 1
+        cdef int k
+        if follows_step:
+            kernel.axpy(-self.time, self.bent, self.residual, self.face.count)
+        else:
+            self.model.hessian.read_all(self.face, self.model.image, self.residual)
         for k in range(self.face.count):
-            i = self.members[k]
-            block = self.working.slots + i
-            if block.width:
-                net.slope(self.penalty, block, self.slopes + k)
-            self.residual[k] = (
-                block.pull - read(self.model.hessian, i, self.model.image) - self.slopes[k]
-            )
+            slot = self.working.slots + self.members[k]
+            if slot.width:
+                net.slope(self.penalty, slot, self.slopes + k)
+            if not follows_step:
+                self.residual[k] = slot.pull - self.residual[k] - self.slopes[k]
             largest = max(largest, fabs(self.residual[k]))
+            norm += fabs(slot.coef) * slot.curvature
+        self.rounding = 1e-16 * norm
         return largest
 
-    cdef int polish(self, double accuracy, double strongest) except -1 nogil:
-        """Steps until the gradient on the face is within `accuracy`. Returns the steps taken."""
-        cdef double rho, last_rho = 0, carry, descent, size
-        cdef int k, steps = 0, on_this_face = 0
-        cdef bint factored = self.can_factor() and strongest == INFINITY
+    cdef int polish(self, double accuracy, double strongest, double reduction) except -1 nogil:
+        """Steps until the gradient on the face is within `accuracy`, or has shrunk by `reduction`.
+
+        Returns the number of steps, and sets `gain` to the fall of the model.
+        """
+        cdef bint factored = self.model.can_factor() and strongest == INFINITY
+        cdef int steps = 0, on_this_face = 0, n_left
+        cdef double descent
         self.list_face(strongest)
-        self.gain, self.cut_short = 0, False
-        while self.model.steps_left > 0 and on_this_face < MOST_STEPS and self.measure() > accuracy:
-            size = self.face.count
-            if factored and on_this_face:  # a fresh factor would have needed no further step
-                self.upkeep.current += 0.1 * size * (size + self.working.size) + 20 * size
-                if is_due(&self.upkeep, size * size * (2 + 0.007 * size)):
-                    self.factor.clear()
-                    self.upkeep, last_rho = Upkeep(0, 0, 0), 0
-            if factored and last_rho == 0:
-                self.factor.cover(self.face)
-            if factored:
-                self.factor.solve(self.face, self.residual, self.scaled)
-            else:
-                self.precondition()
-            rho = kernel.dot(self.residual, self.scaled, self.face.count)
-            if not rho > 0:
-                break
-            # Polak and Ribiere's rule, which also serves a curved penalty.
-            carry = 0
-            if last_rho > 0:
-                carry = max(0, rho - kernel.dot(self.previous, self.scaled, self.face.count))
-                carry /= last_rho
-                if rho + carry * kernel.dot(self.residual, self.direction, self.face.count) <= 0:
-                    carry = 0
-            for k in range(self.face.count):
-                self.direction[k] = self.scaled[k] + (carry * self.direction[k] if carry else 0)
-            memcpy(self.previous, self.residual, self.face.count * sizeof(double))
-            descent = kernel.dot(self.residual, self.direction, self.face.count)
-            if self.is_rounding(descent):
-                break
-            last_rho, on_this_face, steps = rho, on_this_face + 1, steps + 1
+        self.gain, self.last_rho, self.cut_short = 0, 0, False
+        cdef double largest = self.measure(False)
+        accuracy = max(accuracy, reduction * largest)
+        while largest > accuracy and self.model.steps_left > 0 and on_this_face < MOST_STEPS:
+            self.precondition(factored, on_this_face > 0)
+            descent = self.turn()
+            if descent == 0:  # a singular factor magnifies rounding until it hides the gradient
+                largest = largest if factored else 0
+                factored, self.last_rho = False, 0
+                continue
+            on_this_face, steps = on_this_face + 1, steps + 1
             self.model.count_step()
-            if self.search(descent):
-                self.list_face(strongest)
-                last_rho = 0
-                on_this_face = 0 if factored else on_this_face
+            n_left = self.search(descent)
             if self.cut_short:
                 break
+            if n_left:
+                self.list_face(strongest)
+                self.last_rho, on_this_face = 0, 0 if factored else on_this_face
+            largest = self.measure(not (n_left or self.penalty.curved))
+        self.converged = largest <= accuracy
         return steps
 
-    cdef bint is_rounding(self, double descent) noexcept nogil:
-        """Whether the gradient's rounding explains the descent; on a singular face it would be
-        followed without end."""
-        cdef double length = 0, norm = 1
+    cdef int precondition(self, bint factored, bint again) except -1 nogil:
+        """Sets `scaled` to the residual over the factor, or else over the diagonal."""
+        cdef double size = self.face.count
         cdef const Slot* slot
         cdef int k
-        for k in range(self.face.count):
-            length += fabs(self.direction[k])
-            slot = self.working.slots + self.members[k]
-            norm += fabs(slot.coef) * slot.curvature
-        return descent <= 1e-16 * norm * length
+        if not factored:
+            for k in range(self.face.count):
+                slot = self.working.slots + self.members[k]
+                self.scaled[k] = self.residual[k] / (slot.curvature + self.penalty.alpha * slot.l2)
+            return 0
+        if again:  # a fresh factor would have needed no further step
+            self.upkeep.current += 0.1 * size * (size + self.working.size) + 20 * size
+            if is_due(&self.upkeep, size * size * (2 + 0.007 * size)):
+                self.factor.clear()
+                self.upkeep, self.last_rho = Upkeep(0, 0, 0), 0
+        if self.last_rho == 0:
+            self.factor.cover(self.face)
+        return self.factor.solve(self.face, self.residual, self.scaled)
 
-    cdef int precondition(self) except -1 nogil:
-        """Without a factor, divides by the diagonal."""
+    cdef double turn(self) noexcept nogil:
+        """Sets `direction` by Polak and Ribiere's rule, which also serves a curved penalty.
+
+        Returns the rate at which the model falls along it, or 0 if rounding could explain that.
+        """
+        cdef int k, count = self.face.count
+        cdef double rho = kernel.dot(self.residual, self.scaled, count), carry = 0, length = 0
+        if self.last_rho > 0:
+            carry = max(0, rho - kernel.dot(self.previous, self.scaled, count)) / self.last_rho
+            if rho + carry * kernel.dot(self.residual, self.direction, count) <= 0:
+                carry = 0
+        for k in range(count):
+            self.direction[k] = self.scaled[k] + (carry * self.direction[k] if carry else 0)
+            length += fabs(self.direction[k])
+        memcpy(self.previous, self.residual, count * sizeof(double))
+        self.last_rho = rho
+        cdef double descent = kernel.dot(self.residual, self.direction, count)
+        return descent if descent > self.rounding * length else 0
+
+    cdef double curvature(self) except -1 nogil:
+        """Of the model along the direction. Sets the direction's `image`, and `bent`."""
         cdef const Slot* slot
+        cdef double size = 0
         cdef int k
+        self.reserve(&self.image, self.model.hessian.length * sizeof(double))
+        self.model.hessian.image_of(self.face, self.direction, self.image)
+        self.model.hessian.read_all(self.face, self.image, self.bent)
         for k in range(self.face.count):
             slot = self.working.slots + self.members[k]
-            self.scaled[k] = self.residual[k] / (slot.curvature + self.penalty.alpha * slot.l2)
-        return 0
+            size += slot.curvature * self.direction[k] * self.direction[k]
+            if slot.width:
+                net.bend(self.penalty, slot, self.direction + k, self.bent + k)
+        # Along a flat direction the curvature is only rounding, of about this size.
+        return max(kernel.dot(self.direction, self.bent, self.face.count), 1e-15 * size)
 
     cdef int list_crossings(self, double horizon) noexcept nogil:
         cdef const Slot* block
@@ -139,7 +164,9 @@ cdef class Newton(Owner):
             block, crossing = self.working.slots + self.members[k], self.crossings + count
             if block.width:
                 crossing.member = k
-                crossing.time = net.room(self.penalty, block, self.direction + k, horizon, &crossing.edge)
+                crossing.time = net.room(
+                    self.penalty, block, self.direction + k, horizon, &crossing.edge
+                )
                 count += crossing.time <= horizon
         return count
 
@@ -149,56 +176,46 @@ cdef class Newton(Owner):
         The model falls at the rate `descent`, which itself falls at the rate `curvature`.
         Returns the number of slots left at an edge.
         """
-        cdef int length = self.model.hessian.length, k, i, first, n_left = 0
-        cdef double time = 0, stride, move, pull, stiffness, size = 0
-        cdef Crossing crossing
+        cdef double curvature = self.curvature(), horizon = descent / curvature, stride
+        cdef int k, first, n_left = 0, n_crossings = self.list_crossings(horizon)
+        cdef bint meets_edge
         cdef Slot* slot
-        self.zeros(&self.image, length * sizeof(double))
-        self.model.hessian.add_all(self.face, self.direction, self.image)
-        for k in range(self.face.count):
-            self.bent[k] = read(self.model.hessian, self.members[k], self.image)
-        for k in range(self.face.count):
-            slot = self.working.slots + self.members[k]
-            size += slot.curvature * self.direction[k] * self.direction[k]
-            if slot.width:
-                net.bend(self.penalty, slot, self.direction + k, self.bent + k)
-        # Along a flat direction the curvature is only rounding, of about this size.
-        cdef double curvature = max(kernel.dot(self.direction, self.bent, self.face.count), 1e-15 * size)
-        cdef double horizon = descent / curvature
-        cdef int n_crossings = self.list_crossings(horizon)
+        self.time = 0
         while descent > 0 and curvature > 0:
             first = 0
             for k in range(1, n_crossings):
                 first = k if self.crossings[k].time < self.crossings[first].time else first
-            stride = min(descent / curvature, horizon - time)
-            crossing = self.crossings[first]
-            if not n_crossings or crossing.time - time > stride:
-                crossing.member = -1
-            else:
-                stride = crossing.time - time
-                if self.working.slots[self.members[crossing.member]].custom:
-                    self.cut_short, crossing.member = True, -1  # only a sweep can zero a block
-            kernel.axpy(stride, self.image, self.model.image, length)
+            stride = min(descent / curvature, horizon - self.time)
+            meets_edge = n_crossings and self.crossings[first].time - self.time <= stride
+            if meets_edge:
+                stride = self.crossings[first].time - self.time
+                slot = self.working.slots + self.members[self.crossings[first].member]
+                self.cut_short = slot.custom  # only a sweep can zero a block
+            kernel.axpy(stride, self.image, self.model.image, self.model.hessian.length)
             self.gain += stride * (descent - stride * curvature / 2)
-            time, descent = time + stride, descent - stride * curvature
-            if crossing.member < 0:
+            self.time, descent = self.time + stride, descent - stride * curvature
+            if self.cut_short or not meets_edge:
                 break
+            self.leave(self.crossings[first], &descent, &curvature)
             n_crossings, n_left = n_crossings - 1, n_left + 1
             self.crossings[first] = self.crossings[n_crossings]
-            k, i = crossing.member, self.members[crossing.member]
-            slot, move = self.working.slots + i, self.direction[k]
-            stiffness = self.penalty.alpha * slot.l2
-            pull = slot.pull - read(self.model.hessian, i, self.model.image)
-            descent -= move * (pull - self.slopes[k] - stiffness * move * time)
-            curvature += move * (
-                move * (slot.curvature - stiffness) - 2 * read(self.model.hessian, i, self.image)
-            )
-            add(self.model.hessian, i, -move, self.image)
-            slot.coef, self.direction[k] = crossing.edge, 0
         for k in range(self.face.count):
             slot = self.working.slots + self.members[k]
-            slot.coef = min(max(slot.coef + time * self.direction[k], slot.lower), slot.upper)
+            slot.coef = net.clip(slot.coef + self.time * self.direction[k], slot.lower, slot.upper)
         return n_left
+
+    cdef void leave(self, Crossing crossing, double* descent, double* curvature) noexcept nogil:
+        """Takes a slot that has reached its edge out of the direction."""
+        cdef int k = crossing.member, i = self.members[k]
+        cdef Slot* slot = self.working.slots + i
+        cdef double move = self.direction[k], stiffness = self.penalty.alpha * slot.l2
+        cdef double pull = slot.pull - read(self.model.hessian, i, self.model.image)
+        descent[0] -= move * (pull - self.slopes[k] - stiffness * move * self.time)
+        curvature[0] += move * (
+            move * (slot.curvature - stiffness) - 2 * read(self.model.hessian, i, self.image)
+        )
+        add(self.model.hessian, i, -move, self.image)
+        slot.coef, self.direction[k] = crossing.edge, 0
 
     cdef double decrement(self, double strongest, double floor) except -1 nogil:
         """g @ solve(H, g) over the slots on the face whose penalty has at most this strength.
@@ -209,21 +226,19 @@ cdef class Newton(Owner):
         cdef long steps_left = self.model.steps_left
         cdef int i
         self.list_face(strongest)
-        if not self.face.count:
-            return 0
-        cdef double largest = self.measure()
-        self.precondition()
+        cdef double largest = self.measure(False)
+        self.precondition(False, False)
         cdef double diagonal = kernel.dot(self.residual, self.scaled, self.face.count)
         if largest <= floor or self.face.count == 1:
             return diagonal
-        if self.can_factor():
+        if self.model.can_factor():
             self.list_face(INFINITY)
             self.factor.cover(self.face)
             self.list_face(strongest)
-            self.measure()
+            self.measure(False)
             return max(diagonal, self.factor.decrement(self.face, self.residual, floor))
         self.model.steps_left = MOST_STEPS
-        self.polish(max(floor, 1e-3 * largest), strongest)
+        self.polish(floor, strongest, 1e-3)
         self.model.steps_left = steps_left
         for i in range(self.working.size):
             self.working.slots[i].coef = self.model.anchors[i]

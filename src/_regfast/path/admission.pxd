@@ -1,0 +1,28 @@
+from _regfast.base.memory cimport Owner
+from _regfast.path.screening cimport Screen
+from _regfast.penalty.penalty cimport Penalty
+from _regfast.penalty.working_set cimport Slot, WorkingSet
+from _regfast.quadratic.descent cimport Descent
+
+cdef enum Kind:
+    INTERCEPT
+    NEEDED_AT_ONCE  # no alpha is large enough to hold it at zero
+    ORDINARY
+
+
+cdef class Admission(Owner):
+    cdef Descent descent
+    cdef Screen screen
+    cdef Penalty penalty
+    cdef WorkingSet working
+    cdef int first_intercept
+    cdef int* listed
+
+    cdef int admit_all(self, Kind kind) except -1 nogil
+    cdef int scan(self, double watch, double proof) except -1 nogil
+    cdef double find_alpha_max(self) except -1 nogil
+    cdef int drop_idle(self, double watch) except -1 nogil
+
+    cdef int admit(self, const int* blocks, int count) except -1 nogil
+    cdef double largest_entry(self) noexcept nogil
+    cdef bint is_idle(self, const Slot* block, double watch) noexcept nogil

@@ -1,0 +1,114 @@
+"""Who joins the working set and who leaves it."""
+
+from libc.math cimport INFINITY
+
+from _regfast.penalty cimport elastic_net as net
+from _regfast.penalty.penalty cimport block_of, member_of, width_of
+
+cdef enum:
+    FEWEST = 16  # the working set at most doubles at a time, or grows by this many blocks
+
+cdef double IDLE = 0.92  # a zero may leave once its pressure is this far below the watched level
+
+
+cdef class Admission(Owner):
+    """Coordinates past the loss's features are intercepts. Without a screen, every block joins."""
+
+    def __init__(self, Descent descent, Screen screen):
+        self.descent, self.screen = descent, screen
+        self.penalty, self.working = descent.model.penalty, descent.working
+        self.first_intercept = descent.loss.n_features * descent.loss.n_outputs
+
+    cdef int admit_all(self, Kind kind) except -1 nogil:
+        """Returns how many joined. The unpenalised come first, in the Cholesky factor too."""
+        cdef int block, j, count = 0, n_blocks = self.penalty.n_blocks
+        cdef int n_intercepts = self.penalty.l1.shape[0] - self.first_intercept
+        cdef bint penalised
+        self.reserve(&self.listed, n_blocks * sizeof(int))
+        if kind == INTERCEPT:
+            for count in range(n_intercepts):
+                self.listed[count] = n_blocks - n_intercepts + count
+            return self.admit(self.listed, n_intercepts)
+        if kind == NEEDED_AT_ONCE and self.screen is not None and not self.screen.n_unscreened:
+            return 0
+        for penalised in range(2):
+            for block in range(n_blocks - n_intercepts):
+                j = member_of(self.penalty, block, 0)
+                self.listed[count] = block
+                count += (
+                    (self.penalty.l1[j] + self.penalty.l2[j] > 0) == penalised
+                    and self.penalty.l1[j] < INFINITY
+                    and self.penalty.needed_at_once(block) == (kind == NEEDED_AT_ONCE)
+                )
+        return self.admit(self.listed, count)
+
+    cdef int scan(self, double watch, double proof) except -1 nogil:
+        """Admits the blocks that screening asks for, and returns their number."""
+        cdef int k, n_blocks = self.working.size // max(self.working.widest, 1)
+        self.screen.scan(watch, proof, max(FEWEST, n_blocks))
+        for k in range(self.screen.n_chosen):
+            self.screen.enter(self.screen.chosen[k])
+        return self.admit(self.screen.chosen, self.screen.n_chosen)
+
+    cdef int admit(self, const int* blocks, int count) except -1 nogil:
+        cdef int k, m, start = self.working.size
+        cdef Slot* slots
+        for k in range(count):
+            slots = self.working.grow(width_of(self.penalty, blocks[k]))
+            for m in range(slots.width):
+                slots[m].coordinate = member_of(self.penalty, blocks[k], m)
+                slots[m].output = slots[m].coordinate % self.descent.loss.n_outputs
+                self.penalty.describe(slots + m)
+        if count:
+            self.descent.loss.admit(start)
+            self.descent.extend(start)
+        return count
+
+    cdef double find_alpha_max(self) except -1 nogil:
+        """The alpha at which the first penalised block moves, once the unpenalised are fitted."""
+        cdef double largest
+        if self.screen is None:
+            self.admit_all(ORDINARY)
+        largest = self.largest_entry()
+        while self.screen is not None and self.scan(largest, largest):
+            largest = self.largest_entry()
+            if not 0 < largest < self.screen.outside:
+                break
+        return largest
+
+    cdef double largest_entry(self) noexcept nogil:
+        """A pull that is only rounding, as after an exact fit, does not count."""
+        cdef double entry, largest = 0, rounding = 1e-13 * (1 + self.working.norm())
+        cdef int i
+        for i in range(self.working.size):
+            if self.working.slots[i].width:
+                entry = net.entry(self.penalty, self.working.slots + i)
+                largest = max(largest, entry if entry * self.working.slots[i].l1 > rounding else 0)
+        return largest
+
+    cdef int drop_idle(self, double watch) except -1 nogil:
+        """Drops the zeros that are far from entering, once they are a fair part of the set."""
+        cdef const Slot* block
+        cdef int i, count = 0
+        cdef bint idle = False
+        self.reserve(&self.listed, self.working.size * sizeof(int))
+        for i in range(self.working.size):
+            block = self.working.slots + i
+            idle = self.is_idle(block, watch) if block.width else idle
+            self.listed[count] = i
+            count += not idle
+        if self.working.size - count <= FEWEST + count // 8:
+            return 0
+        for i in range(self.working.size):
+            block = self.working.slots + i
+            if block.width and self.is_idle(block, watch):
+                self.screen.leave(block_of(self.penalty, block.coordinate))
+        return self.descent.keep(self.listed, count)
+
+    cdef bint is_idle(self, const Slot* block, double watch) noexcept nogil:
+        """Forecasts need the past coefficients, so those must be zero too."""
+        cdef int k
+        for k in range(block.width):
+            if block[k].coef != 0 or block[k].past_coef[1] != 0 or block[k].past_coef[2] != 0:
+                return False
+        return block.l1 > 0 and net.entry(self.penalty, block) < IDLE * watch

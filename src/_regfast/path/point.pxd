@@ -1,0 +1,26 @@
+from _regfast.path.admission cimport Admission
+from _regfast.path.certificate cimport Certificate
+from _regfast.path.stepper cimport Stepper
+from _regfast.quadratic.descent cimport Descent
+
+cdef enum:
+    UNSCREENED = -1  # in place of a level to watch
+
+
+cdef class PointSolver:
+    cdef Descent descent
+    cdef Admission admission
+    cdef Stepper stepper
+    cdef Certificate certificate
+    cdef long max_iter
+    cdef double gap_unit, leniency
+    cdef int stalls
+    cdef double least_shortfall, least_violation
+
+    cdef double solve(self, double alpha, double watch, double tol) except -1 nogil
+    cdef long steps(self) noexcept nogil
+
+    cdef double allowed_violation(self, double tol) noexcept nogil
+    cdef double accuracy(self, double allowed, double needed) noexcept nogil
+    cdef int calibrate(self, double accuracy, double needed, double target) except -1 nogil
+    cdef bint has_stalled(self, double shortfall, bint minimised) noexcept nogil

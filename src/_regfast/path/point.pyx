@@ -1,0 +1,91 @@
+"""Solves at one penalty: step, screen, certify, until the gap is within the tolerance."""
+
+from libc.math cimport INFINITY, sqrt
+
+cdef enum:
+    MOST_STALLS = 6  # rounds without progress, where rounding is the likely cause
+
+
+cdef class PointSolver:
+    """Gaps are shares of `gap_unit`."""
+
+    def __init__(self, Admission admission, long max_iter):
+        self.admission, self.descent, self.max_iter = admission, admission.descent, max_iter
+        self.stepper = Stepper(self.descent)
+        self.certificate = Certificate(self.descent.loss, self.descent.newton, admission.screen)
+        self.gap_unit = self.leniency = 1
+
+    cdef double solve(self, double alpha, double watch, double tol) except -1 nogil:
+        """Returns the gap. Blocks whose pressure is likely above `watch` join on the way."""
+        cdef double target = tol * self.gap_unit, gap, allowed, needed, accuracy, shortfall
+        cdef bint minimised, screened = watch != UNSCREENED
+        self.descent.model.steps_left, self.stalls = self.max_iter, 0
+        self.least_shortfall = self.least_violation = INFINITY
+        self.stepper.begin(alpha)
+        if self.descent.working.n_past == 0:
+            self.certificate.measure()
+        while True:
+            # With an L1 term the gap is about twice the violation times the coefficients' norm.
+            allowed = self.allowed_violation(tol)
+            needed = target / (0.01 + self.certificate.norm) / 2
+            accuracy = self.accuracy(allowed, needed)
+            minimised = self.stepper.step(accuracy)
+            self.certificate.measure()
+            if minimised and alpha > 0 and not self.descent.model.is_direct():
+                self.calibrate(accuracy, needed, target)
+            if screened and self.admission.scan(watch, 0.999 * alpha):
+                self.certificate.measure()
+                self.least_shortfall = self.least_violation = INFINITY
+            gap = self.certificate.gap(screened, target)
+            shortfall = max(gap / target, self.certificate.violation / allowed)
+            if shortfall <= 1 or self.has_stalled(shortfall, minimised):
+                return gap / self.gap_unit
+
+    cdef long steps(self) noexcept nogil:
+        return self.max_iter - self.descent.model.steps_left
+
+    cdef double allowed_violation(self, double tol) noexcept nogil:
+        """A small gap alone would allow a poor fit of small or correlated coefficients.
+
+        So the optimality conditions must hold too, and more strictly where that is cheap.
+        """
+        cdef double scale = self.certificate.slope or INFINITY, share = sqrt(tol)
+        if not self.descent.model.is_direct():
+            scale = max(scale, self.certificate.typical_move)
+        elif self.descent.loss.quadratic:
+            share = min(tol, 1e-6)
+        return max(share * scale, 4 * self.certificate.floor)
+
+    cdef double accuracy(self, double allowed, double needed) noexcept nogil:
+        """How well to minimise the model."""
+        cdef double accuracy = min(allowed / 2, needed * self.leniency)
+        if self.descent.model.is_direct():  # more digits cost less there than another evaluation
+            accuracy = min(allowed / 2, needed) * (1 if self.descent.loss.quadratic else 0.05)
+        if self.stalls:
+            accuracy *= 0.03 ** self.stalls
+        return max(accuracy, self.certificate.floor / 4)
+
+    cdef int calibrate(self, double accuracy, double needed, double target) except -1 nogil:
+        """Learns how small the sweeps' moves must be for the gap to come out just within target."""
+        cdef double overshoot = self.certificate.gap(False, target / 100) / target
+        cdef double change = min(sqrt(0.4 / max(overshoot, 1e-9)), 1.5 if overshoot > 0.01 else 8)
+        if self.descent.loss.quadratic:
+            self.leniency = accuracy / needed * max(change, 0.1)
+        elif overshoot < 10:  # further off, the model's own error hides that of the sweeps
+            self.leniency = max(accuracy, self.certificate.violation) / needed * change
+        return 0
+
+    cdef bint has_stalled(self, double shortfall, bint minimised) noexcept nogil:
+        cdef double violation = self.certificate.violation, floor = self.certificate.floor
+        if (
+            shortfall < 0.9 * self.least_shortfall
+            or 4 * floor < violation < 0.9 * self.least_violation
+        ):
+            self.stalls = 0
+        elif minimised or self.descent.model.is_direct():
+            self.stalls += 1
+        self.least_shortfall = min(self.least_shortfall, shortfall)
+        self.least_violation = min(self.least_violation, violation)
+        # Far from the optimum of a curved loss, progress need not show in either measure.
+        cdef int patience = 1 if self.descent.loss.quadratic or violation < 1e3 * floor else 10
+        return self.stalls > MOST_STALLS * patience or self.descent.model.steps_left <= 0

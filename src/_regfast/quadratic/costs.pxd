@@ -1,0 +1,22 @@
+from _regfast.loss.loss cimport Loss
+from _regfast.quadratic.model cimport Model
+
+
+cdef class Costs:
+    cdef Loss loss
+    cdef Model model
+    cdef bint can_be_implicit, can_switch
+    cdef int most_stored
+    cdef double sweeps, usual_sweeps, usual_steps, regret
+
+    cdef bint should_drop_gram(self) noexcept nogil
+    cdef bint should_build_gram(self) noexcept nogil
+    cdef bint is_crowded(self) noexcept nogil
+    cdef double renewal(self) noexcept nogil
+    cdef double solve(self) noexcept nogil
+    cdef void count_sweeps(self, int count) noexcept nogil
+    cdef void count_penalty(self, long steps) noexcept nogil
+
+    cdef bint fits(self) noexcept nogil
+    cdef double implicit_sweep(self) noexcept nogil
+    cdef double stored_penalty(self) noexcept nogil
