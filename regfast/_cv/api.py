@@ -125,6 +125,7 @@ def cross_validate(given: Given, choices: list[Settings], plan: Plan) -> CrossVa
             if can_decompose(sample, settings, unpenalised=True):
                 return search(RidgeLeaveOneOut(data, measure, sample, team), choices)
         validator = DataValidator(data, folds, measure, settings, team)
+        validator.on_fold = plan.on_fold
         if relax:
             validator.gammas = GAMMAS
         return search(validator, choices)

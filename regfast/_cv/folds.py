@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     scoring: Any = None
     random_state: Any = 0
     relax: bool = False
+    on_fold: Any = None  # for data in memory, called with each fold's number and `Path`
 
 
 class Fold(NamedTuple):

@@ -1,7 +1,7 @@
 """Fits every fold at a common grid, and measures it on its held-out rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -55,6 +55,7 @@ class Validator(ABC):
 
     measure_name: str
     gammas: Sequence[float] = (1.0,)
+    on_fold: Callable[[int, Path], None] | None = None
     team: Team
 
     @abstractmethod
@@ -200,6 +201,8 @@ class DataValidator(Validator):
         elif sample is None:
             sample = whole_sample(training_data(), settings, team)
         paths = self.solve_fold(sample, settings, team)
+        if self.on_fold is not None:
+            self.on_fold(k, Path(paths[0], context))
         weight = float(data.weights[fold.test].sum())
         tests, trains = [], []
         for gamma, path in zip(self.gammas, paths, strict=True):

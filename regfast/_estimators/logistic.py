@@ -19,7 +19,7 @@ from regfast._estimators.tuned import Tuned, curves_by_ratio, places
 from regfast._families import Binomial, Multinomial
 from regfast._families.classes import _labels
 from regfast._fit import solve_path
-from regfast._results import Model
+from regfast._results import Model, Path
 from regfast._settings import MOST_ALPHAS, Settings
 from regfast._types import Floats
 
@@ -191,14 +191,19 @@ class LogisticRegressionCV(Tuned, _Logistic):
         ratios = np.atleast_1d(self._mix(listed))
 
         folds = self._folds(given, plan)
-        plan = plan._replace(cv=folds, groups=None, scoring=self._scorer())
+        fitted: dict[tuple[int, float], Path] = {}
+
+        def keep(k: int, path: Path) -> None:
+            fitted[k, path.l1_ratio] = path
+
+        plan = plan._replace(cv=folds, groups=None, scoring=self._scorer(), on_fold=keep)
         self.cv_, model = self._search(given, plan, ratios, alphas=alphas)
         if self.refit and not self.relax and model.alpha:
             model = self._polished(given, model)
         self._keep(given, [model])
         order = places(alphas, self.cv_.alphas)
         scores = -np.stack([curve.fold_losses[:, order] for curve in curves_by_ratio(self.cv_)], 1)
-        paths, steps = self._fold_paths(given, folds, ratios, alphas, model)
+        paths, steps = self._fold_paths(given, folds, fitted, ratios, alphas, model)
         C, ratio = self.Cs_[np.argmax(alphas == model.alpha)], model.l1_ratio
         if not self.refit:
             C, ratio = self._average_folds(scores, paths, ratios)
@@ -243,11 +248,11 @@ class LogisticRegressionCV(Tuned, _Logistic):
         return score
 
     def _fold_paths(
-        self, given: Given, folds: Sequence[Fold], ratios: Floats, alphas: Floats, model: Model
+        self, given: Given, folds: Sequence[Fold], fitted: dict[tuple[int, float], Path], ratios: Floats, alphas: Floats, model: Model
     ) -> tuple[Floats, Any]:
         """folds x ratios x Cs x outputs x (features, then the intercept), and the steps taken.
 
-        A fold whose training rows lack a class has NaN.
+        A fold whose training rows lack a class has NaN. Folds on Dask are not in `fitted`.
         """
         weights = check.as_weights(given.sample_weight, _count(given.y))
         codes, (n_outputs, p) = _labels(given.y, weights)[1], self.coef_.shape
@@ -260,7 +265,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
                 paths[k] = np.nan
                 continue
             for i, ratio in enumerate(ratios):
-                path = solve_path(training, self._settings(l1_ratio=ratio, alphas=alphas))
+                path = fitted.get((k, ratio)) or solve_path(training, self._settings(l1_ratio=ratio, alphas=alphas))
                 stored, order = path._solutions, places(alphas, path.alphas)
                 # A fold of a data frame may not have the features of the whole.
                 names = map(path._context.feature_name, stored.columns)

@@ -17,6 +17,9 @@ from _regfast.quadratic.upkeep cimport is_due
 cdef enum:
     MOST_STEPS = 200  # on one face, before the sweeps have another turn
 
+# Pulls from true residuals are this close to orthogonal to any exact dependence among columns.
+cdef double RESIDUAL_ROUNDING = 2e-15
+
 
 cdef class Newton(Owner):
     """The vectors have one entry for each slot of the `face`."""
@@ -220,8 +223,7 @@ cdef class Newton(Owner):
     cdef double decrement(self, double strongest, double floor) except -1 nogil:
         """g @ solve(H, g) over the slots on the face whose penalty has at most this strength.
 
-        The model must be anchored at the coefficients. A g below `floor` is only rounding,
-        which a singular H must not magnify.
+        The model must be anchored at the coefficients. A g below `floor` cannot be reduced.
         """
         cdef long steps_left = self.model.steps_left
         cdef int i
@@ -229,14 +231,15 @@ cdef class Newton(Owner):
         cdef double largest = self.measure(False)
         self.precondition(False, False)
         cdef double diagonal = kernel.dot(self.residual, self.scaled, self.face.count)
-        if largest <= floor or self.face.count == 1:
+        cdef double rounding = floor if self.model.hessian.loss.rounding else RESIDUAL_ROUNDING
+        if largest <= rounding or self.face.count == 1:
             return diagonal
         if self.model.can_factor():
             self.list_face(INFINITY)
             self.factor.cover(self.face)
             self.list_face(strongest)
             self.measure(False)
-            return max(diagonal, self.factor.decrement(self.face, self.residual, floor))
+            return max(diagonal, self.factor.decrement(self.face, self.residual, rounding))
         self.model.steps_left = MOST_STEPS
         self.polish(floor, strongest, 1e-3)
         self.model.steps_left = steps_left
