@@ -277,7 +277,7 @@ def require_flat_groups(labels: Any) -> None:
 
 
 def number(value: Any, name: str, low: float, high: float, *, open_ends: bool = False) -> float:
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, float | Real) and not isinstance(value, bool):
         result = float(value)
         if low < result < high or (not open_ends and result in (low, high)):
             return result

@@ -138,8 +138,8 @@ class Data:
     @property
     def sample_size(self) -> float:
         """Whole weights count as repeated rows; other weights only say which rows matter more."""
-        whole = (self.weights == np.rint(self.weights)).all()
-        return float(self.weights.sum() if whole else np.count_nonzero(self.weights))
+        fractional = np.count_nonzero(self.weights != np.rint(self.weights))
+        return float(np.count_nonzero(self.weights) if fractional else self.weights.sum())
 
 
 def prepare(given: Given, settings: Settings) -> tuple[Data, Settings]:

@@ -138,6 +138,8 @@ def _as_grid(alphas: Any) -> int | Floats:
         if alphas == 0:
             raise ValueError("alphas=0 asks for a grid of no length; for no penalty, pass 0.0")
         return check.count(alphas, "alphas", 1, MOST_ALPHAS)
+    if isinstance(alphas, float) and 0 <= alphas < np.inf:
+        return np.array([alphas])
     values = np.atleast_1d(check.as_numbers(alphas, "alphas"))
     if values.ndim > 1 or not 0 < values.size <= MOST_ALPHAS:
         raise ValueError(f"alphas must be a count, or a list of 1 to {MOST_ALPHAS:,} penalties")

@@ -3,6 +3,8 @@
 import inspect
 import warnings
 
+import numpy as np
+
 from regfast._types import Floats
 
 
@@ -15,7 +17,7 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def warn_if_uncertified(alphas: Floats, gaps: Floats, tol: float, max_iter: int) -> None:
     failed = ~(gaps <= tol)
-    if failed.any():
+    if np.count_nonzero(failed):
         from sklearn.exceptions import ConvergenceWarning
 
         warn(

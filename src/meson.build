@@ -6,7 +6,7 @@ layers = {
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],
   'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
-  'quadratic': ['competition', 'hessian', 'model', 'anderson', 'factor', 'newton', 'costs', 'descent'],
+  'quadratic': ['competition', 'narrow', 'hessian', 'model', 'anderson', 'factor', 'newton', 'costs', 'descent'],
   'path': ['screening', 'certificate', 'stepper', 'admission', 'point', 'record', 'driver'],
 }
 
@@ -25,7 +25,11 @@ cython_args = [
   '-X', 'wraparound=False', '-X', 'cdivision=True', '-X', 'cpow=True', '-X', 'auto_pickle=False',
 ]
 c_args = ['-fno-math-errno', '-fno-trapping-math']
+c_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
 c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
+# These modules loop over sparse columns, which the compiler's vectoriser slows down.
+gathering = ['sparse', 'competition', 'hessian', 'model']
+scalar_loops = ['-fno-tree-vectorize', '-fno-unroll-loops']
 libm = meson.get_compiler('c').find_library('m', required: false)
 
 foreach layer, modules : layers
@@ -34,7 +38,8 @@ foreach layer, modules : layers
   foreach module : modules
     py.extension_module(
       module, folder / module + '.pyx',
-      cython_args: cython_args, c_args: c_args, dependencies: libm, subdir: folder, install: true,
+      cython_args: cython_args, c_args: c_args + (module in gathering ? scalar_loops : []),
+      dependencies: libm, subdir: folder, install: true,
     )
     if fs.exists(folder / module + '.pyi')
       py.install_sources(folder / module + '.pyi', subdir: folder)

@@ -2,8 +2,6 @@
 
 import warnings
 
-import warnings
-
 import numpy as np
 import pytest
 from oracle import Oracle, assert_certified, assert_close, models

@@ -106,7 +106,10 @@ def _shuffled(n_folds: int, data: Data, groups: Any, random_state: Any) -> list[
             kinds = None
     name = "Stratified" * (kinds is not None) + "Group" * (groups is not None) + "KFold"
     splitter = getattr(model_selection, name)(n_folds, shuffle=True, random_state=random_state)
-    return [Fold(rows[train], rows[test]) for train, test in splitter.split(rows, kinds, groups)]
+    splits = splitter.split(rows, kinds, groups)
+    if len(rows) == len(data.weights):
+        return [Fold(*pair) for pair in splits]
+    return [Fold(rows[train], rows[test]) for train, test in splits]
 
 
 def _dealt(rows: Ints, kinds: Ints, n_folds: int, random_state: Any) -> list[Fold]:

@@ -57,7 +57,7 @@ class IterativeFit:
         self.solver.solve(alphas, most)
         solutions = self._collect(alphas)
         spoilt = (solutions.gaps > self.settings.tol) & (solutions.steps < self.settings.max_iter)
-        if isinstance(self.sample, MomentSample) and spoilt.any():
+        if isinstance(self.sample, MomentSample) and np.count_nonzero(spoilt):
             # Cross-products square the condition number; true residuals do not.
             rows = self.sample.by_rows(self.team)
             if rows is not None:

@@ -52,9 +52,10 @@ class Sample(ABC):
         spread = np.sqrt(variance) if intercept else np.hypot(np.sqrt(variance), mean)
         size = np.abs(mean)
         magnitude = size + spread
-        if not magnitude.max() < 1e150 or magnitude.min(where=magnitude > 0, initial=1) < 1e-150:
+        in_range = (magnitude < 1e150) & ((magnitude >= 1e-150) | (magnitude == 0))
+        if np.count_nonzero(in_range) < len(mean):
             self.explain_bad_values()
-            j = np.argmin((magnitude < 1e150) & ((magnitude >= 1e-150) | (magnitude == 0)))
+            j = in_range.argmin()
             raise ValueError(f"X's column {j} is outside the range 1e-150 to 1e150; rescale it")
         self.factor = np.divide(1, spread, out=np.zeros(len(mean)), where=spread > ROUNDING * size)
         if not settings.standardize and (groups := settings.groups(len(mean))) is not None:

@@ -14,7 +14,9 @@ def redundant(prints: Floats, cost: Floats, limits: tuple[Floats, Floats] | None
     """
     candidates = cost < np.inf
     first = np.abs(prints[0])
-    if np.diff(np.sort(first[candidates])).min(initial=1) > SAME:
+    rising = first[candidates]
+    rising.sort()
+    if not np.count_nonzero(rising[1:] - rising[:-1] <= SAME):
         return np.empty(0, np.intp)
     sign = np.where(prints[0] < 0, -1, 1)
     directions = np.zeros(len(cost), np.intp)

@@ -248,7 +248,13 @@ class LogisticRegressionCV(Tuned, _Logistic):
         return score
 
     def _fold_paths(
-        self, given: Given, folds: Sequence[Fold], fitted: dict[tuple[int, float], Path], ratios: Floats, alphas: Floats, model: Model
+        self,
+        given: Given,
+        folds: Sequence[Fold],
+        fitted: dict[tuple[int, float], Path],
+        ratios: Floats,
+        alphas: Floats,
+        model: Model,
     ) -> tuple[Floats, Any]:
         """folds x ratios x Cs x outputs x (features, then the intercept), and the steps taken.
 
@@ -265,7 +271,9 @@ class LogisticRegressionCV(Tuned, _Logistic):
                 paths[k] = np.nan
                 continue
             for i, ratio in enumerate(ratios):
-                path = fitted.get((k, ratio)) or solve_path(training, self._settings(l1_ratio=ratio, alphas=alphas))
+                path = fitted.get((k, ratio)) or solve_path(
+                    training, self._settings(l1_ratio=ratio, alphas=alphas)
+                )
                 stored, order = path._solutions, places(alphas, path.alphas)
                 # A fold of a data frame may not have the features of the whole.
                 names = map(path._context.feature_name, stored.columns)

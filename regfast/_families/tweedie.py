@@ -40,7 +40,7 @@ class Tweedie(Family):
                 f"y is {values[0, bad.argmax()]:g} at row {bad.argmax()}, "
                 f"but the {self.name} family needs {need}"
             )
-        if not values[0] @ weights:
+        if not values[0].any(where=weights > 0):
             raise ValueError(f"y is all zero, so the {self.name} family has no events to fit")
         return values, None
 
@@ -84,7 +84,8 @@ class Tweedie(Family):
             return 0.0
         from scipy.special import gammaln
 
-        return float(2 * (gammaln(y[0] + 1) - self._saturated(y[0])) @ weights / weights.sum())
+        # A dot product here would wake BLAS's threads, which then spin through the next fit.
+        return 2 * float(np.average(gammaln(y[0] + 1) - self._saturated(y[0]), weights=weights))
 
     def diverges(self, y: Floats, eta: Floats) -> bool:
         return bool((eta < np.log(y.mean()) - CERTAIN)[..., y == 0].any())

@@ -87,6 +87,7 @@ INLINE float total_singles(singles x) { float s = 0; EACH(LANES) s += x[k] + x[k
 #define load_narrow(p) CONVERT(*(const vec_narrow *)(p), vec)
 #define store_narrow(p, x) (*(vec_narrow *)(p) = CONVERT(x, vec_narrow))
 #define load_singles(p) (*(const singles *)(p))
+#define store_singles(p, x) (*(singles *)(p) = (x))
 #define no_singles() ((singles){0})
 #define splat(x) ((double)(x) - (vec){0})
 #define bits(x) ((vec_bits)(x))

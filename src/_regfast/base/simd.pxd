@@ -28,6 +28,7 @@ cdef extern from "simd.h" nogil:
     void store16(short* p, vec x)
     singles no_singles()
     singles load_singles(const float* p)
+    void store_singles(float* p, singles x)
     singles widen8(const signed char* p)
     singles widen16(const short* p)
     float total_singles(singles x)

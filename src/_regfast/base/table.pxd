@@ -45,6 +45,8 @@ ctypedef struct Kernels:
     double (*weighted_dot)(const double*, const double*, const double*, int) noexcept nogil
     void (*axpy)(double, const double*, double*, int) noexcept nogil
     void (*multiply)(const double*, const double*, double*, int) noexcept nogil
+    double (*narrow_dot)(const float*, const float*, int) noexcept nogil
+    void (*narrow_axpy)(float, const float*, float*, int) noexcept nogil
     void (*combine)(Lines, const double*, double*) noexcept nogil
     void (*cross)(Lines, const double*, Py_ssize_t, int, double*, Py_ssize_t) noexcept nogil
     void (*forward)(Triangle, double*, Py_ssize_t, int) noexcept nogil

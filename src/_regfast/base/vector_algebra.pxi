@@ -40,6 +40,23 @@ cdef inline void axpy(double factor, const double* x, double* y, int n) noexcept
     add_lines(&x, &factor, 1, y, n)
 
 
+cdef double narrow_dot(const float* a, const float* b, int n) noexcept nogil:
+    """For a padded length."""
+    cdef singles even = no_singles(), odd = no_singles()
+    cdef int v, i
+    for v in range(n // (2 * LANES)):
+        i = v * 2 * LANES
+        even, odd = odd, even + load_singles(a + i) * load_singles(b + i)
+    return total_singles(even + odd)
+
+
+cdef void narrow_axpy(float factor, const float* x, float* y, int n) noexcept nogil:
+    cdef int v, i
+    for v in range(n // (2 * LANES)):
+        i = v * 2 * LANES
+        store_singles(y + i, load_singles(y + i) + factor * load_singles(x + i))
+
+
 cdef void multiply(const double* a, const double* b, double* out, int n) noexcept nogil:
     cdef int v
     for v in range(vectors(n)):

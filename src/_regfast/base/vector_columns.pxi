@@ -27,9 +27,10 @@ cdef inline void gather_from(
     const double* factor, double* out, Py_ssize_t ld,
 ) noexcept nogil:
     cdef const Real* column
+    cdef const Real* following
     cdef double* target
     cdef double minus, times
-    cdef int i, k, j, done = 0
+    cdef int i, k, j, v, done = 0
     cdef bint adjacent = rows.at[rows.count - 1] - rows.at[0] == rows.count - 1
     if source.column_stride == 1 and source.row_stride != 1:
         done = rows.count - rows.count % 8
@@ -40,13 +41,27 @@ cdef inline void gather_from(
         j = columns.at[k]
         column, target = data + j * source.column_stride, out + k * ld
         minus, times = shift[j], factor[j]
+        following = data + columns.at[min(k + 1, columns.count - 1)] * source.column_stride
         if adjacent and source.row_stride == 1:
-            column += rows.at[0]
-            for i in range(done, rows.count):
+            # Runs are too short for the hardware to guess, so the next one is fetched meanwhile.
+            column, following = column + rows.at[0], following + rows.at[0]
+            for v in range(rows.count // LANES):
+                prefetch(following + v * LANES)
+                store(target + v * LANES, 0, LANES,
+                      (load_real(column + v * LANES) - splat(minus)) * splat(times))
+            for i in range(rows.count // LANES * LANES, rows.count):
                 target[i] = (column[i] - minus) * times
         else:
             for i in range(done, rows.count):
+                prefetch(following + rows.at[i] * source.row_stride)
                 target[i] = (column[rows.at[i] * source.row_stride] - minus) * times
+
+
+cdef inline vec load_real(const Real* x) noexcept nogil:
+    if Real is float:
+        return load_narrow(x)
+    else:
+        return load(x, 0, LANES)
 
 
 cdef inline void transpose_rows(
@@ -83,11 +98,7 @@ cdef inline void transpose_square(
     cdef vec[8] lines, zipped
     cdef int i, _round
     for i in range(LANES):
-        if Real is float:
-            lines[i] = load_narrow(rows[i] + j)
-        else:
-            lines[i] = load(rows[i] + j, 0, LANES)
-        lines[i] = (lines[i] - load(shift, 0, LANES)) * load(factor, 0, LANES)
+        lines[i] = (load_real(rows[i] + j) - load(shift, 0, LANES)) * load(factor, 0, LANES)
     for _round in range(count_bits(LANES - 1)):
         for i in range(LANES // 2):
             zipped[2 * i] = zip_low(lines[i], lines[i + LANES // 2])

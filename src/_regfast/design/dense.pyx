@@ -27,7 +27,6 @@ cdef class DenseDesign(Design):
     cdef DenseMatrix matrix
     cdef Sketch sketch
     cdef double budget
-    cdef bint packed
     cdef bint in_order  # positions are column numbers, so whole rows of X can be read
     cdef double* store  # all rows if packed, else one block for each thread
     cdef int* column_at
@@ -48,7 +47,7 @@ cdef class DenseDesign(Design):
 
     def __init__(self, DenseMatrix matrix, rows, weights, mean, factor, centred, team, budget):
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)
-        self.matrix, self.budget, self.packed = matrix, budget, True
+        self.matrix, self.budget = matrix, budget
         self.block_rows = MOST_ROWS
         self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
         self.packs_freely = not self.in_order
@@ -69,10 +68,10 @@ cdef class DenseDesign(Design):
                 self.arrivals[self.n_arrivals] = self.place(columns[k])
                 self.n_arrivals += 1
             positions[k] = self.position_of[columns[k]]
-        if self.packed and self.n_held * self.ld * sizeof(double) > self.budget:
-            self.packed = False
+        if not self.streams and self.n_held * self.ld * sizeof(double) > self.budget:
+            self.streams = True
             self.release(&self.store)
-        if not self.packed and self.in_order and self.matrix.cells.column_stride == 1:
+        if self.streams and self.in_order and self.matrix.cells.column_stride == 1:
             for k in range(self.p):
                 self.column_at[k] = k
         self.block_rows = min(MOST_ROWS, max(FEWEST_ROWS, BLOCK_CELLS // self.n_held // 8 * 8))
@@ -90,16 +89,16 @@ cdef class DenseDesign(Design):
 
     cdef int make_room(self) except -1 nogil:
         """Sizes the store, and fills in the arrivals if it is packed."""
-        cdef size_t rows = self.ld if self.packed else self.team.size * spacing(self.block_rows)
+        cdef size_t rows = self.team.size * spacing(self.block_rows) if self.streams else self.ld
         self.reserve(&self.store, rows * self.n_positions * sizeof(double))
-        if self.packed:
+        if not self.streams:
             self.team.run(pack_task, <void*> self, 2.0 * self.n_arrivals * self.n)
         return 0
 
     cdef int pack(self) except -1 nogil:
         self.budget = INFINITY
-        if not self.packed:
-            self.packed, self.n_arrivals = True, self.n_positions
+        if self.streams:
+            self.streams, self.n_arrivals = False, self.n_positions
             self.reserve(&self.arrivals, self.n_positions * sizeof(int))
             for k in range(self.n_positions):
                 self.arrivals[k] = k
@@ -153,7 +152,7 @@ cdef class DenseDesign(Design):
         """Rows [start, stop) of the held columns; the caller chooses among them."""
         cdef Py_ssize_t position, ld = spacing(self.block_rows)
         cdef int k
-        if self.packed:
+        if not self.streams:
             return Lines(self.store + start, self.ld, stop - start, Indices(NULL, 0))
         cdef double* base = self.store + part * self.n_positions * ld
         if not self.job or self.job.coefs or self.job.pulls.positions.count > self.n_held // 8:
@@ -170,7 +169,7 @@ cdef class DenseDesign(Design):
         self.losses[part] = 0
         memset(products, 0, self.n_products * sizeof(double))
         while start < last:
-            stop = start + min(self.block_rows, last - start)
+            stop = start + min(self.block_rows if self.job else FEWEST_ROWS, last - start)
             if self.job:
                 self.losses[part] += self.stages(self.block(start, stop, part), start, products)
             else:
@@ -268,13 +267,17 @@ cdef class DenseDesign(Design):
         return 0
 
     cdef void expand(self, int position, double* out) noexcept nogil:
-        if self.packed:
-            memcpy(out, self.store + position * self.ld, self.n * sizeof(double))
-        else:
+        if self.streams:
             self.fill(position, 1, 0, self.n, out, self.ld)
+        else:
+            memcpy(out, self.store + position * self.ld, self.n * sizeof(double))
 
     cdef double read_cost(self) noexcept nogil:
-        return 5 + 0.1 * self.n
+        return 5 + (0.2 if self.streams else 0.1) * self.n
+
+    cdef double visit_cost(self) noexcept nogil:
+        """Set high, as dense columns tend to be correlated and to need many sweeps."""
+        return 10 + 2 * self.read_cost()
 
     cdef double product_cost(self) noexcept nogil:
         return 1 + 0.022 * self.n

@@ -33,6 +33,7 @@ cdef class Design(Owner):
     cdef int n_stored
     cdef Py_ssize_t ld
     cdef bint centred
+    cdef bint streams  # held columns are read from X again, so holding a few more costs a pass
     cdef bint packs_freely  # `pack` stays within the memory budget
     cdef Team team
     cdef const int[::1] rows
@@ -42,6 +43,7 @@ cdef class Design(Owner):
     cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil
     cdef int keep_only(self, const int* positions, int count) except -1 nogil
     cdef double read_cost(self) noexcept nogil
+    cdef double visit_cost(self) noexcept nogil
     cdef double product_cost(self) noexcept nogil
     cdef void expand(self, int position, double* out) noexcept nogil
     cdef int multiply(self, Terms coefs, double* out) except -1 nogil

@@ -36,6 +36,10 @@ cdef class Design(Owner):
         """The mean cost of reading a held column, in rough nanoseconds."""
         return 0
 
+    cdef double visit_cost(self) noexcept nogil:
+        """The same for a sweep's visit, which reads and adds it."""
+        return 8 + 0.6 * self.read_cost()
+
     cdef double product_cost(self) noexcept nogil:
         """The same for each product, when a column meets many vectors at once."""
         return self.read_cost()

@@ -13,7 +13,7 @@ cdef class Sketch(Owner):
 
     cdef float* stored_residual
     cdef float* residual
-    cdef double peak, norm
+    cdef double norm
 
     cdef short* fine_codes
     cdef int fine_length, n_fine

@@ -4,8 +4,8 @@ The 8-bit copy of all of X is shared by the folds. A column for which that is to
 16-bit copy, once. Both are stored by columns, so screening costs the same for any layout of X.
 """
 
-from libc.math cimport fabs, sqrt
-from libc.string cimport memset
+from libc.math cimport sqrt
+from libc.string cimport memcpy, memset
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport padded, spacing
@@ -29,14 +29,18 @@ cdef class Sketch(Owner):
         memset(self.fine_position, -1, matrix.p * sizeof(int))
 
     cdef int observe(self, const double* residual) except -1 nogil:
-        cdef double peak = 1e-300, inverse
-        cdef int i
-        for i in range(self.rows.count):
-            peak = max(peak, fabs(residual[i]))
-        inverse = 1 / peak
-        for i in range(self.rows.count):
-            self.residual[i] = self.stored_residual[self.rows.at[i]] = residual[i] * inverse
-        self.peak, self.norm = peak, sqrt(kernel.dot(residual, residual, self.rows.count))
+        """Scaled to length 1, so that single precision can hold it."""
+        cdef int i, n = self.rows.count
+        cdef float* narrow = self.residual
+        self.norm = sqrt(kernel.dot(residual, residual, n))
+        cdef double inverse = 1 / self.norm if self.norm > 1e-300 else 0
+        for i in range(n):
+            narrow[i] = residual[i] * inverse
+        if n == self.matrix.n:
+            memcpy(self.stored_residual, narrow, n * sizeof(float))
+        else:
+            for i in range(n):
+                self.stored_residual[self.rows.at[i]] = narrow[i]
         return 0
 
     cdef int estimate(
@@ -57,10 +61,10 @@ cdef class Sketch(Owner):
         for k in range(columns.count):
             j = self.job_columns.at[k]
             if fine:
-                values[k] *= self.peak * self.fine_step[j]
+                values[k] *= self.norm * self.fine_step[j]
                 errors[k] = self.norm * self.fine_error[j]
             else:
-                values[k] *= self.peak * self.matrix.code_step[j] * self.factor[j]
+                values[k] *= self.norm * self.matrix.code_step[j] * self.factor[j]
                 errors[k] = self.norm * self.matrix.code_error[j] * self.factor[j]
         return 0
 

@@ -20,7 +20,6 @@ cdef class Family(Owner):
     # If the outputs compete, a row's Hessian is w * (diag(p) - outer(p, p)) for these p.
     cdef double* shares
     cdef double peak_curvature
-    cdef double even_curvature
 
     cdef object rows(self, double* array)
     cdef double evaluate(self, int start, int stop) noexcept nogil

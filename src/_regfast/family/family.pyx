@@ -56,22 +56,17 @@ cdef class Family(Owner):
         return total
 
     cdef void freeze(self) noexcept nogil:
-        """Takes the curvature at the last evaluation, and keeps it until the next call.
-
-        `even_curvature` is its value if that is the same everywhere, and otherwise 0.
-        """
+        """Takes the curvature at the last evaluation, and keeps it until the next call."""
         cdef double peak = 0, value
-        cdef bint even = True
         cdef int run, k, i, length = RUN if self.separable else self.n
         for run in range((self.n - 1) // length + 1):
             self.curve(run * length, min(self.n - run * length, length))
         for k in range(self.n_outputs):
             for i in range(self.n):
                 value = self.curvature[k * self.ld + i]
-                even &= value == self.curvature[0]
                 if value > peak * self.weights[i]:
                     peak = value / self.weights[i]
-        self.peak_curvature, self.even_curvature = peak, self.curvature[0] if even else 0
+        self.peak_curvature = peak
 
     cdef double dual_excess(self, double scale, double loss) noexcept nogil:
         """F(eta) + F*(-theta) + theta @ eta at theta = scale * residual, given loss = F(eta)."""

@@ -23,6 +23,7 @@ cdef class Admission(Owner):
     cdef double find_alpha_max(self) except -1 nogil
     cdef int drop_idle(self, double watch) except -1 nogil
 
+    cdef bint in_bulk(self) noexcept nogil
     cdef int admit(self, const int* blocks, int count) except -1 nogil
     cdef double largest_entry(self) noexcept nogil
     cdef bint is_idle(self, const Slot* block, double watch) noexcept nogil

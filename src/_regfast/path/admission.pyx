@@ -9,6 +9,7 @@ cdef enum:
     FEWEST = 16  # the working set at most doubles at a time, or grows by this many blocks
 
 cdef double IDLE = 0.92  # a zero may leave once its pressure is this far below the watched level
+cdef double BULK = 0.5  # the share of that level down to which blocks join in bulk
 
 
 cdef class Admission(Owner):
@@ -46,9 +47,15 @@ cdef class Admission(Owner):
         """Admits the blocks that screening asks for, and returns their number."""
         cdef int k, n_blocks = self.working.size // max(self.working.widest, 1)
         self.screen.scan(watch, proof, max(FEWEST, n_blocks))
+        if self.screen.n_chosen and self.in_bulk():
+            self.screen.scan(BULK * watch, proof, max(FEWEST, n_blocks))
         for k in range(self.screen.n_chosen):
             self.screen.enter(self.screen.chosen[k])
         return self.admit(self.screen.chosen, self.screen.n_chosen)
+
+    cdef bint in_bulk(self) noexcept nogil:
+        """Whether any admission costs a pass over tall data, so that they had better be few."""
+        return self.screen.design.streams and not self.screen.design.packs_freely
 
     cdef int admit(self, const int* blocks, int count) except -1 nogil:
         cdef int k, m, start = self.working.size
@@ -90,18 +97,19 @@ cdef class Admission(Owner):
         """Drops the zeros that are far from entering, once they are a fair part of the set."""
         cdef const Slot* block
         cdef int i, count = 0
+        cdef double level = BULK * watch if self.in_bulk() else watch
         cdef bint idle = False
         self.reserve(&self.listed, self.working.size * sizeof(int))
         for i in range(self.working.size):
             block = self.working.slots + i
-            idle = self.is_idle(block, watch) if block.width else idle
+            idle = self.is_idle(block, level) if block.width else idle
             self.listed[count] = i
             count += not idle
         if self.working.size - count <= FEWEST + count // 8:
             return 0
         for i in range(self.working.size):
             block = self.working.slots + i
-            if block.width and self.is_idle(block, watch):
+            if block.width and self.is_idle(block, level):
                 self.screen.leave(block_of(self.penalty, block.coordinate))
         return self.descent.keep(self.listed, count)
 

@@ -15,6 +15,7 @@ cdef class PointSolver:
     cdef long max_iter
     cdef double gap_unit, leniency
     cdef int stalls
+    cdef bint stalled
     cdef double least_shortfall, least_violation
 
     cdef double solve(self, double alpha, double watch, double tol) except -1 nogil
@@ -22,5 +23,7 @@ cdef class PointSolver:
 
     cdef double allowed_violation(self, double tol) noexcept nogil
     cdef double accuracy(self, double allowed, double needed) noexcept nogil
-    cdef int calibrate(self, double accuracy, double needed, double target) except -1 nogil
-    cdef bint has_stalled(self, double shortfall, bint minimised) noexcept nogil
+    cdef double screen(self, double alpha, double watch, double gap, double target) except -1 nogil
+    cdef void calibrate(self, double accuracy, double needed, double overshoot) noexcept nogil
+    cdef void count_stall(self, double shortfall, bint minimised) noexcept nogil
+    cdef bint may_stop(self) noexcept nogil

@@ -18,8 +18,8 @@ cdef class PointSolver:
     cdef double solve(self, double alpha, double watch, double tol) except -1 nogil:
         """Returns the gap. Blocks whose pressure is likely above `watch` join on the way."""
         cdef double target = tol * self.gap_unit, gap, allowed, needed, accuracy, shortfall
-        cdef bint minimised, screened = watch != UNSCREENED
-        self.descent.model.steps_left, self.stalls = self.max_iter, 0
+        cdef bint minimised, calibrating, screened = watch != UNSCREENED
+        self.descent.model.steps_left, self.stalls, self.stalled = self.max_iter, 0, False
         self.least_shortfall = self.least_violation = INFINITY
         self.stepper.begin(alpha)
         if self.descent.working.n_past == 0:
@@ -31,15 +31,28 @@ cdef class PointSolver:
             accuracy = self.accuracy(allowed, needed)
             minimised = self.stepper.step(accuracy)
             self.certificate.measure()
-            if minimised and alpha > 0 and not self.descent.model.is_direct():
-                self.calibrate(accuracy, needed, target)
-            if screened and self.admission.scan(watch, 0.999 * alpha):
-                self.certificate.measure()
-                self.least_shortfall = self.least_violation = INFINITY
-            gap = self.certificate.gap(screened, target)
+            calibrating = alpha > 0 and not self.descent.model.is_direct()
+            gap = INFINITY
+            if self.stepper.n_steps > 1 or not (screened and self.descent.model.is_direct()):
+                gap = self.certificate.gap(False, target / 100 if calibrating else target)
+                if calibrating and minimised:
+                    self.calibrate(accuracy, needed, gap / target)
+            # The first scan finds newcomers early; the next is for a solution that may be final.
+            if screened and (self.stepper.n_steps == 1 or gap <= target or self.may_stop()):
+                gap = self.screen(alpha, watch, gap, target)
             shortfall = max(gap / target, self.certificate.violation / allowed)
-            if shortfall <= 1 or self.has_stalled(shortfall, minimised):
+            if shortfall <= 1 or self.may_stop():
                 return gap / self.gap_unit
+            self.count_stall(shortfall, minimised)
+
+    cdef double screen(self, double alpha, double watch, double gap, double target) except -1 nogil:
+        """Admits newcomers, and turns the working set's gap, if known, into that of all columns."""
+        cdef bint hopeless = target < gap < INFINITY and not self.may_stop()
+        if self.admission.scan(watch, 0.999 * alpha):
+            self.certificate.measure()
+            self.least_shortfall = self.least_violation = INFINITY
+            self.stalled = False
+        return gap if hopeless else self.certificate.gap(True, target)
 
     cdef long steps(self) noexcept nogil:
         return self.max_iter - self.descent.model.steps_left
@@ -65,17 +78,15 @@ cdef class PointSolver:
             accuracy *= 0.03 ** self.stalls
         return max(accuracy, self.certificate.floor / 4)
 
-    cdef int calibrate(self, double accuracy, double needed, double target) except -1 nogil:
+    cdef void calibrate(self, double accuracy, double needed, double overshoot) noexcept nogil:
         """Learns how small the sweeps' moves must be for the gap to come out just within target."""
-        cdef double overshoot = self.certificate.gap(False, target / 100) / target
         cdef double change = min(sqrt(0.4 / max(overshoot, 1e-9)), 1.5 if overshoot > 0.01 else 8)
         if self.descent.loss.quadratic:
             self.leniency = accuracy / needed * max(change, 0.1)
         elif overshoot < 10:  # further off, the model's own error hides that of the sweeps
             self.leniency = max(accuracy, self.certificate.violation) / needed * change
-        return 0
 
-    cdef bint has_stalled(self, double shortfall, bint minimised) noexcept nogil:
+    cdef void count_stall(self, double shortfall, bint minimised) noexcept nogil:
         cdef double violation = self.certificate.violation, floor = self.certificate.floor
         if (
             shortfall < 0.9 * self.least_shortfall
@@ -88,4 +99,7 @@ cdef class PointSolver:
         self.least_violation = min(self.least_violation, violation)
         # Far from the optimum of a curved loss, progress need not show in either measure.
         cdef int patience = 1 if self.descent.loss.quadratic or violation < 1e3 * floor else 10
-        return self.stalls > MOST_STALLS * patience or self.descent.model.steps_left <= 0
+        self.stalled = self.stalls >= MOST_STALLS * patience
+
+    cdef bint may_stop(self) noexcept nogil:
+        return self.stalled or self.descent.model.steps_left <= 0

@@ -14,6 +14,7 @@ cdef class Record(Owner):
     cdef Entry* entries
     cdef Point* points
     cdef int count
+    cdef int* place  # of each column among those used
 
     cdef int add(self, WorkingSet working, double gap, double loss, long steps) except -1 nogil
     cdef tuple arrays(self, int n_features, int n_outputs)

@@ -20,15 +20,19 @@ cdef class Record(Owner):
         """The columns ever used, their coefficients, the intercepts, and the points' facts."""
         cdef Py_ssize_t e, start = 0, end = self.points[self.count - 1].end if self.count else 0
         cdef int k, column, output
-        cdef Py_ssize_t[::1] place = np.zeros(n_features + 1, np.intp)
+        cdef int n_used = 0
+        self.zeros(&self.place, (n_features + 1) * sizeof(int))
         for e in range(end):
             column = self.entries[e].coordinate
-            place[column if n_outputs == 1 else column // n_outputs] = True
-        columns = np.flatnonzero(place.base[:n_features])
-        cdef const Py_ssize_t[::1] used = columns
-        for k in range(used.shape[0]):
-            place[used[k]] = k
-        cdef double[:, :, ::1] coefs = np.zeros((self.count, n_outputs, len(columns)))
+            self.place[column if n_outputs == 1 else column // n_outputs] = True
+        for column in range(n_features):
+            n_used += self.place[column]
+        cdef Py_ssize_t[::1] columns = np.empty(n_used, np.intp)
+        k = 0
+        for column in range(n_features):
+            if self.place[column]:
+                columns[k], self.place[column], k = column, k, k + 1
+        cdef double[:, :, ::1] coefs = np.zeros((self.count, n_outputs, n_used))
         cdef double[:, ::1] intercepts = np.zeros((self.count, n_outputs))
         cdef double[:, ::1] facts = np.empty((3, self.count))
         for k in range(self.count):
@@ -39,8 +43,8 @@ cdef class Record(Owner):
                 if column == n_features:
                     intercepts[k, output] = self.entries[e].coef
                 else:
-                    coefs[k, output, place[column]] = self.entries[e].coef
+                    coefs[k, output, self.place[column]] = self.entries[e].coef
             start = self.points[k].end
             facts[0, k], facts[1, k] = self.points[k].gap, self.points[k].loss
             facts[2, k] = self.points[k].steps
-        return columns, coefs.base, intercepts.base, *facts.base
+        return columns.base, coefs.base, intercepts.base, *facts.base

@@ -16,6 +16,8 @@ cdef class Screen(Owner):
     cdef float* peak_reach
     cdef double* residual
     cdef double* earlier
+    cdef double* inverse_weights
+    cdef bint uses_peak
 
     cdef int* suspects
     cdef int* chosen

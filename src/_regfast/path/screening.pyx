@@ -34,6 +34,9 @@ cdef class Screen(Owner):
         self.reserve(&self.urgency, n_blocks * sizeof(double))
         self.zeros(&self.earlier, n_outputs * family.ld * sizeof(double))
         self.zeros(&self.residual, n_outputs * family.ld * sizeof(double))
+        self.reserve(&self.inverse_weights, family.n * sizeof(double))
+        for k in range(family.n):
+            self.inverse_weights[k] = min(1 / family.weights[k], 1e308)
         for block in range(n_blocks, padded(n_blocks, PADDING)):
             self.bounds[block] = -INFINITY
         for k in range(penalty.l1.shape[0]):
@@ -50,6 +53,7 @@ cdef class Screen(Owner):
                     magnitude = max(
                         magnitude, design.mean_magnitude(member_of(penalty, block, k) // n_outputs)
                     )
+                self.uses_peak |= magnitude < 1
                 self.reach[block] = reach * ROUND_UP
                 self.peak_reach[block] = max(reach * magnitude * ROUND_UP, TINY)
                 self.leave(block)
@@ -99,7 +103,7 @@ cdef class Screen(Owner):
         cdef const double* source
         cdef double* new
         cdef double* old
-        cdef double total, error, squares, overlap = 0, length = 0, norm = 0, peak = 0
+        cdef double total, overlap = 0, length = 0, norm = 0, peak = 0
         cdef int k, i, n = self.family.n
         self.earlier, self.residual = self.residual, self.earlier
         for k in range(self.family.n_outputs):
@@ -113,12 +117,12 @@ cdef class Screen(Owner):
         cdef double carry = min(max(overlap / length, 1e-6), 1e6) if length > 0 else 1
         for k in range(self.family.n_outputs):
             new, old = self.residual + k * self.family.ld, self.earlier + k * self.family.ld
-            squares = 0
             for i in range(n):
-                error = (new[i] - carry * old[i]) / weights[i]
-                squares += error * error * weights[i]
-                peak = max(peak, fabs(error))
-            norm = max(norm, sqrt(squares))
+                old[i] = new[i] - carry * old[i]
+            norm = max(norm, sqrt(kernel.weighted_dot(old, old, self.inverse_weights, n)))
+            for i in range(n if self.uses_peak else 0):
+                peak = max(peak, fabs(old[i]) * self.inverse_weights[i])
+        peak = peak if self.uses_peak else norm
         return Drift(
             carry * ROUND_UP, norm * ROUND_UP, peak * ROUND_UP, self.reach, self.peak_reach
         )
@@ -157,7 +161,8 @@ cdef class Screen(Owner):
         cdef double* errors = pulls + total
         cdef double* listed = errors + total
         if n_outputs == 1 and not self.penalty.starts:  # blocks are columns
-            self.design.observe(self.residual)
+            if not fine:  # the fine look follows the coarse one
+                self.design.observe(self.residual)
             self.design.estimate(Indices(self.suspects, count), fine, pulls, errors)
             return total
         self.reserve(&self.columns, total * sizeof(int))

@@ -45,11 +45,16 @@ cdef inline double prox(
     """
     if block.custom:
         return penalty.prox(block, pulls, damping, out)
-    cdef double curvature = damping * block.curvature
-    cdef double stiffness = curvature + penalty.alpha * block.l2
-    cdef double free = shrink(pulls[0] + curvature * block.coef, penalty.alpha * block.l1)
-    out[0] = clip(free * (1 / stiffness), block.lower, block.upper)
-    return stiffness * fabs(out[0] - block.coef)
+    return lone_prox(penalty.alpha, block, pulls[0], damping, out)
+
+
+cdef inline double lone_prox(
+    double alpha, const Slot* slot, double pull, double damping, double* out
+) noexcept nogil:
+    cdef double curvature = damping * slot.curvature, stiffness = curvature + alpha * slot.l2
+    cdef double free = shrink(pull + curvature * slot.coef, alpha * slot.l1)
+    out[0] = clip(free * (1 / stiffness), slot.lower, slot.upper)
+    return stiffness * fabs(out[0] - slot.coef)
 
 
 cdef inline bint on_face(Penalty penalty, const Slot* block) noexcept nogil:
@@ -136,6 +141,9 @@ cdef inline double gap(
     if block.custom:
         return penalty.gap(block, scale, slack)
     cdef double l1 = penalty.alpha * block.l1, l2 = penalty.alpha * block.l2
+    cdef double size = fabs(block.coef)
+    if scale * (fabs(block.pull) + slack) <= l1 and block.lower <= 0 <= block.upper:  # P* is 0
+        return size * (l1 + l2 * size / 2 + scale * slack) - scale * block.pull * block.coef
     cdef double above = young_gap(block, l1, l2, scale * (block.pull + slack))
     if slack == 0:
         return above

@@ -7,13 +7,14 @@ cdef class Costs:
     cdef Model model
     cdef bint can_be_implicit, can_switch
     cdef int most_stored
-    cdef double sweeps, usual_sweeps, usual_steps, regret
+    cdef double sweeps, usual_sweeps, usual_steps, regret, committed_size
 
     cdef bint should_drop_gram(self) noexcept nogil
     cdef bint should_build_gram(self) noexcept nogil
     cdef bint is_crowded(self) noexcept nogil
     cdef double renewal(self) noexcept nogil
     cdef double solve(self) noexcept nogil
+    cdef void commit_to_gram(self) noexcept nogil
     cdef void count_sweeps(self, int count) noexcept nogil
     cdef void count_penalty(self, long steps) noexcept nogil
 

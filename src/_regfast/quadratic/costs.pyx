@@ -17,9 +17,13 @@ cdef class Costs:
         self.can_be_implicit = isinstance(self.loss, DataLoss)
         self.can_switch = free_choice and self.can_be_implicit and model.hessian.design.packs_freely
         self.usual_sweeps = 12
+        if self.can_be_implicit and not model.hessian.family.separable:
+            self.committed_size = 1000  # the implicit Hessian is then only a bound, and slow
 
     cdef bint should_drop_gram(self) noexcept nogil:
-        return self.can_be_implicit and not self.fits() or self.can_switch and (
+        if not self.fits():
+            return self.can_be_implicit
+        return self.can_switch and self.model.working.size > self.committed_size and (
             self.stored_penalty() > 2 * self.usual_sweeps * self.implicit_sweep()
         )
 
@@ -43,6 +47,11 @@ cdef class Costs:
         cdef double size = self.model.working.size
         return size * (100 + 0.3 * size) if self.model.hessian.stored else 3 * self.implicit_sweep()
 
+    cdef void commit_to_gram(self) noexcept nogil:
+        """Sweeps have proved slow, so they get no new chance until the working set has grown."""
+        self.usual_sweeps = max(self.usual_sweeps, self.sweeps)
+        self.committed_size = max(self.committed_size, 1.3 * self.model.working.size)
+
     cdef void count_sweeps(self, int count) noexcept nogil:
         self.sweeps += count
         if not self.model.hessian.stored:
@@ -59,7 +68,8 @@ cdef class Costs:
         return self.model.working.size // self.loss.repeat <= self.most_stored
 
     cdef double implicit_sweep(self) noexcept nogil:
-        return self.model.working.size * (10 + 2 * self.model.hessian.design.read_cost())
+        cdef double visit = self.model.hessian.design.visit_cost()
+        return self.model.working.size * visit * (0.4 if self.model.penalty.curved else 1)
 
     cdef double stored_penalty(self) noexcept nogil:
         """A few products and solves, or the usual sweeps, and a share of renewing the Hessian."""

@@ -1,4 +1,5 @@
 from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Indices
 from _regfast.loss.loss cimport Loss
 from _regfast.penalty.working_set cimport WorkingSet
 from _regfast.quadratic.anderson cimport Anderson
@@ -16,6 +17,10 @@ cdef class Descent(Owner):
     cdef Costs costs
     cdef bint smooth  # the penalty has no kink or bound, so there is just one face
     cdef double* mixed
+    cdef double common_factor
+    cdef int size_at_damping
+    cdef int* heads
+    cdef Indices off_face, on_face, everyone
 
     cdef int extend(self, int start) except -1 nogil
     cdef int renew(self) except -1 nogil
@@ -24,6 +29,8 @@ cdef class Descent(Owner):
     cdef void finish_penalty(self, long steps) noexcept nogil
 
     cdef int switch(self, bint stored) except -1 nogil
+    cdef int sort_blocks(self) except -1 nogil
     cdef int admit_and_polish(self, double accuracy) except -1 nogil
+    cdef double choose_damping(self) except -1 nogil
     cdef int accelerated_sweeps(self, double* accuracy, double reduction) except -1 nogil
     cdef void try_mix(self, const double* record) noexcept nogil

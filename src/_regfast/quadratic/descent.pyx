@@ -8,19 +8,19 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from _regfast.base.team cimport Team
+from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.factor cimport Factor
 from _regfast.quadratic.hessian cimport Hessian, read
-from _regfast.quadratic.model cimport ALL, OFF_FACE, ON_FACE, Visit
 from _regfast.quadratic.upkeep cimport Upkeep, end_use
 
 cdef enum:
-    PATIENCE = 40  # sweeps before conjugate gradients get a turn
-    MIX_EVERY = 4  # sweeps between two extrapolations
+    PATIENCE = 100  # sweeps before conjugate gradients get a turn
+    MIX_EVERY = 4  # sweeps between two extrapolations, and between two visits to the zeros
 
-# Sweeps that are extrapolated converge faster on correlated columns if each move falls short.
-cdef double DAMPING = 1.4
+cdef double SINGLE_REDUCTION = 1e-5  # what sweeps in single precision can reach
+cdef double MOST_DAMPING = 1.6
 
 
 cdef class Descent(Owner):
@@ -84,17 +84,50 @@ cdef class Descent(Owner):
         cdef Slot* slots = self.working.slots
         cdef int i, steps
         if not self.model.hessian.stored and self.costs.should_build_gram():
-            self.costs.usual_sweeps = max(self.costs.usual_sweeps, self.costs.sweeps)
+            self.costs.commit_to_gram()
             for i in range(self.working.size):
                 slots[i].pull -= read(self.model.hessian, i, self.model.image)
             self.switch(True)
         if self.model.is_direct():
             return self.admit_and_polish(accuracy)
-        if not self.smooth and self.accelerated_sweeps(&accuracy, reduction):
+        # Sweeps on a mere bound can only find the face; conjugate gradients then do the work.
+        cdef bint by_gradients = self.smooth or self.model.hessian.is_bound()
+        if not by_gradients and self.accelerated_sweeps(&accuracy, reduction):
             return True
-        steps = self.newton.polish(accuracy, INFINITY, reduction if self.smooth else 0)
+        if by_gradients and not self.smooth:
+            self.sort_blocks()
+            self.model.sweep(self.everyone, 1, accuracy / 8)
+        steps = self.newton.polish(accuracy, INFINITY, reduction if by_gradients else 0)
         self.costs.count_sweeps(steps)
-        return self.smooth and self.newton.converged
+        return by_gradients and self.newton.converged
+
+    cdef int sort_blocks(self) except -1 nogil:
+        """Lists the first slots of the blocks: those `off_face`, then those `on_face`.
+
+        Rare columns of sparse data converge slowest and cost least, so those on the face are listed
+        twice. They are also put together by length, which makes their loops predictable.
+        """
+        cdef const Slot* block
+        cdef int i, kind, length, size = self.working.size, end = 0
+        cdef bint hessian_is_stored = self.model.hessian.stored
+        cdef int[4] counts = [0, 0, 0, 0]  # off the face; on it with any length, with 8, with 4
+        self.reserve(&self.heads, 6 * size * sizeof(int))
+        cdef int* lists = self.heads + 2 * size
+        for i in range(size):
+            block = self.working.slots + i
+            if block.width:
+                length = 0 if hessian_is_stored else self.model.hessian.footprints[i].column.count
+                kind = 1 + (length == 8) + 2 * (length == 4)
+                kind *= net.on_face(self.model.penalty, block)
+                lists[kind * size + counts[kind]] = i
+                counts[kind] += 1
+        for i in range(6):
+            kind = i if i < 4 else i - 2
+            memcpy(self.heads + end, lists + kind * size, counts[kind] * sizeof(int))
+            end += counts[kind]
+        self.everyone, self.off_face = Indices(self.heads, end), Indices(self.heads, counts[0])
+        self.on_face = Indices(self.heads + counts[0], end - counts[0])
+        return 0
 
     cdef int admit_and_polish(self, double accuracy) except -1 nogil:
         cdef double move
@@ -102,36 +135,66 @@ cdef class Descent(Owner):
         if self.costs.is_crowded():
             self.newton.polish(accuracy, INFINITY, 0)
         for turn in range(PATIENCE):
-            move = self.model.sweep(OFF_FACE, 1, accuracy / 8)
+            self.sort_blocks()
+            move = self.model.sweep(self.off_face, 1, accuracy / 8)
             if turn and move <= accuracy:
                 return True
             if not self.newton.polish(accuracy, INFINITY, 0) and move <= accuracy:
                 return True
             if self.model.steps_left <= 0:
                 return False
-        self.model.sweep(ALL, 1, accuracy / 8)
+        self.sort_blocks()
+        self.model.sweep(self.everyone, 1, accuracy / 8)
         return False
+
+    cdef double choose_damping(self) except -1 nogil:
+        """Extrapolated sweeps on columns with a common factor converge faster if moves fall short.
+
+        Sparse columns are mostly positive, so the curvature along all ones measures that factor.
+        """
+        cdef int i, size = self.working.size
+        cdef double diagonal = 0
+        if self.model.hessian.stored or self.model.penalty.curved or not size:
+            return 1
+        if not self.model.hessian.footprints[0].column.rows:
+            return MOST_DAMPING
+        if size > 1.3 * self.size_at_damping:
+            self.reserve(&self.mixed, (size + self.model.hessian.length) * sizeof(double))
+            self.reserve(&self.heads, size * sizeof(int))
+            for i in range(size):
+                self.heads[i], self.mixed[i] = i, 1
+                diagonal += self.working.slots[i].curvature
+            self.model.hessian.image_of(Indices(self.heads, size), self.mixed, self.mixed + size)
+            self.common_factor = self.model.hessian.energy(self.mixed, self.mixed + size) / diagonal
+            self.size_at_damping = size
+        return min(1 + 0.05 * self.common_factor, MOST_DAMPING)
 
     cdef int accelerated_sweeps(self, double* accuracy, double reduction) except -1 nogil:
         """Returns whether they reached the accuracy, which `reduction` may loosen."""
         cdef int i, sweep, size = self.working.size, length = self.model.hessian.length
-        cdef double move, damping = 1 if self.model.penalty.curved else DAMPING
+        cdef double move, damping = self.choose_damping()
         cdef const Slot* slots = self.working.slots
         cdef double* record
-        cdef Visit which
+        cdef Indices blocks
+        cdef bint whole
         self.anderson.restart(size, size + length)
         self.reserve(&self.mixed, size * sizeof(double))
         for sweep in range(PATIENCE):
             record = self.anderson.next_record()
             for i in range(size):
                 record[i] = slots[i].coef
-            which = ON_FACE if sweep > 1 and sweep % MIX_EVERY else ALL  # few zeros ever move
-            move = self.model.sweep(which, damping, accuracy[0] / 8)
-            if which != ALL and move <= accuracy[0]:
-                move = self.model.sweep(OFF_FACE, damping, accuracy[0] / 8)
+            whole = sweep < 2 or sweep % MIX_EVERY == 0  # few zeros ever move
+            if sweep == 0:
+                self.sort_blocks()
+            blocks = self.everyone if whole else self.on_face
+            move = self.model.sweep(blocks, damping, accuracy[0] / 8)
+            if not whole and move <= accuracy[0]:
+                move, whole = self.model.sweep(self.off_face, damping, accuracy[0] / 8), True
+            if whole and move > accuracy[0]:
+                self.sort_blocks()
             self.costs.count_sweeps(1)
             if sweep == 0:
-                accuracy[0] = max(accuracy[0], reduction * move)
+                accuracy[0] = max(accuracy[0], max(reduction, SINGLE_REDUCTION) * move)
             if move <= accuracy[0] or self.model.steps_left <= 0:
                 return True
             for i in range(size):

@@ -7,6 +7,7 @@ from _regfast.family.family cimport Family
 from _regfast.loss.loss cimport Loss
 from _regfast.penalty.working_set cimport WorkingSet
 from _regfast.quadratic.competition cimport Competition
+from _regfast.quadratic.narrow cimport NarrowHessian
 
 ctypedef struct Footprint:  # how a slot meets the implicit Hessian
     Column column
@@ -36,18 +37,18 @@ cdef class Hessian(Owner):
     cdef double* spare_image
     cdef int* lines
     cdef Competition competition
+    cdef NarrowHessian narrow
 
+    cdef bint is_bound(self) noexcept nogil
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
     cdef int image_of(self, Indices slots, const double* moves, double* image) except -1 nogil
     cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil
-    cdef void read_block(self, int head, const double* image, double* out) noexcept nogil
-    cdef void add_block(self, int head, const double* moves, double* image) noexcept nogil
     cdef double energy(self, const double* moves, const double* image) noexcept nogil
 
     cdef int extend_implicit(self, int start) except -1 nogil
+    cdef int weigh_slot(self, int i) except -1 nogil
     cdef bint list_positions(self, Indices slots) except -1 nogil
-    cdef Lines dense_columns(self, int head) noexcept nogil
     cdef int bound_blocks(self, int start) except -1 nogil
     cdef void add_part(self, int part, int parts) noexcept nogil
 
@@ -63,11 +64,7 @@ cdef inline double read(Hessian hessian, int i, const double* image) noexcept no
         return hessian.competition.read(i, &slot.column, image)
     cdef const double* v = image + slot.first
     cdef const double* ends = v + hessian.family.n
-    cdef double product, even = hessian.family.even_curvature
-    if even:
-        product = even * column_dot(&slot.column, NULL, v)
-    else:
-        product = column_dot(&slot.column, hessian.family.curvature + slot.first, v)
+    cdef double product = column_dot(&slot.column, hessian.family.curvature + slot.first, v)
     return product - (ends[0] * slot.centred_mass + ends[1] * slot.column.shift)
 
 

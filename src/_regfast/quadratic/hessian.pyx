@@ -12,6 +12,7 @@ from libc.string cimport memset
 from _regfast.base.team cimport share
 from _regfast.loss.from_data cimport DataLoss
 from _regfast.penalty.working_set cimport Slot
+from _regfast.quadratic.narrow cimport Track
 
 cdef enum:
     MANY = 64  # slots
@@ -28,6 +29,12 @@ cdef class Hessian(Owner):
             self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
             if self.family.shares:
                 self.competition = Competition(self.family, self.working)
+            else:
+                self.narrow = NarrowHessian(self.family)
+
+    cdef bint is_bound(self) noexcept nogil:
+        """Whether `read` knows only a bound on the family's Hessian. `read_all` is exact."""
+        return not (self.stored or self.family.separable)
 
     cdef int extend(self, int start) except -1 nogil:
         """Takes in the slots from `start` on, and sets their curvature."""
@@ -50,7 +57,6 @@ cdef class Hessian(Owner):
         cdef double bound, row_sum
         cdef int head, stop, i, k
         cdef bint competing
-        self.reserve(&self.lines, self.working.widest * sizeof(int))
         self.zeros(&self.spare_image, self.length * sizeof(double))
         for head in range(start, self.working.size):
             stop, bound = head + slots[head].width, FLATTEST
@@ -72,32 +78,50 @@ cdef class Hessian(Owner):
         return 0
 
     cdef int extend_implicit(self, int start) except -1 nogil:
-        cdef const double* curvature
-        cdef Footprint* footprint
-        cdef Slot* slot
-        cdef double shift
+        cdef Track* track
         cdef int i, k
         self.design.pack()
         self.length = (self.family.n_outputs + (self.competition is not None)) * self.family.ld
         if self.competition is not None:
             self.competition.extend(self.design, start)
+        elif not start:
+            self.narrow.renew()
         self.reserve(&self.footprints, self.working.size * sizeof(Footprint))
         for k in range(self.family.n_outputs):
-            curvature = self.family.curvature + k * self.family.ld
-            self.total_curvature[k] = kernel.sum(curvature, self.family.n)
-        for i in range(self.working.size):
-            slot, footprint = self.working.slots + i, self.footprints + i
-            footprint.column = self.design.column(slot.position)  # all move as the design grows
-            if i < start:
-                continue
-            footprint.first, shift = slot.output * self.family.ld, footprint.column.shift
-            curvature = self.family.curvature + footprint.first
-            footprint.mass = column_dot(&footprint.column, NULL, curvature)
-            footprint.centred_mass = footprint.mass - shift * self.total_curvature[slot.output]
-            slot.curvature = max(FLATTEST, (
-                square_sum(&footprint.column, curvature)
-                - shift * (footprint.mass + footprint.centred_mass)
-            ))
+            self.total_curvature[k] = kernel.sum(
+                self.family.curvature + k * self.family.ld, self.family.n
+            )
+        for i in range(self.working.size):  # all columns move as the design grows
+            self.footprints[i].column = self.design.column(self.working.slots[i].position)
+        for i in range(start, self.working.size):
+            self.weigh_slot(i)
+        for i in range(self.working.size if self.competition is None else 0):
+            track = self.narrow.tracks + i
+            track.values = self.narrow.values + self.narrow.starts[i]
+            track.rows, track.mass = self.footprints[i].column.rows, self.footprints[i].mass
+            track.centred_mass = self.footprints[i].centred_mass
+        return 0
+
+    cdef int weigh_slot(self, int i) except -1 nogil:
+        cdef Slot* slot = self.working.slots + i
+        cdef Footprint* footprint = self.footprints + i
+        cdef const Column* column = &footprint.column
+        cdef const double* curvature = self.family.curvature + slot.output * self.family.ld
+        cdef double squares
+        if slot.output and self.repeat > 1:
+            footprint[0] = self.footprints[i - 1]
+            slot.curvature = self.working.slots[i - 1].curvature
+            footprint.first += self.family.ld
+            return self.narrow.repeat(i)
+        if self.competition is None:
+            squares = self.narrow.append(i, column, slot.output, &footprint.mass)
+        else:
+            squares = square_sum(column, curvature)
+            footprint.mass = column_dot(column, NULL, curvature)
+        footprint.first = slot.output * self.family.ld
+        footprint.centred_mass = footprint.mass - column.shift * self.total_curvature[slot.output]
+        squares -= column.shift * (footprint.mass + footprint.centred_mass)
+        slot.curvature = max(squares, FLATTEST)
         return 0
 
     cdef int keep(self, const int* kept, int count) except -1 nogil:
@@ -108,6 +132,8 @@ cdef class Hessian(Owner):
                 self.footprints[i] = self.footprints[kept[i]]
             if self.competition is not None:
                 self.competition.keep(kept, count)
+            else:
+                self.narrow.keep(kept, count)
             return 0
         self.length, self.n_rows = count, count // self.repeat
         self.reserve(&self.kept_rows, self.n_rows * sizeof(int))
@@ -123,10 +149,10 @@ cdef class Hessian(Owner):
     cdef bint list_positions(self, Indices slots) except -1 nogil:
         """Whether the design should take these slots together, on its threads; lists them if so."""
         cdef int k
-        if self.stored or self.family.n_outputs > 1 or slots.count < MANY:
+        if self.stored or self.family.n_outputs > 1 or slots.count < MANY and not self.is_bound():
             return False
         self.reserve(&self.lines, slots.count * sizeof(int))
-        self.reserve(&self.spare_image, self.length * sizeof(double))
+        self.reserve(&self.spare_image, 2 * self.length * sizeof(double))
         for k in range(slots.count):
             self.lines[k] = self.working.slots[slots.at[k]].position
         return True
@@ -146,55 +172,17 @@ cdef class Hessian(Owner):
         return 0
 
     cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil:
+        cdef double* weighted
         cdef int k
         if self.list_positions(slots):
             for k in range(self.family.n):
-                self.spare_image[k] = self.family.curvature[k] * (image[k] - image[self.family.n])
-            return self.design.correlate(Indices(self.lines, slots.count), self.spare_image, 1, out)
+                self.spare_image[k] = image[k] - image[self.family.n]
+            weighted = self.spare_image + self.length
+            self.family.weigh(0, 0, self.spare_image, weighted)
+            return self.design.correlate(Indices(self.lines, slots.count), weighted, 1, out)
         for k in range(slots.count):
             out[k] = read(self, slots.at[k], image)
         return 0
-
-    cdef Lines dense_columns(self, int head) noexcept nogil:
-        """A block's columns, for the kernels that take several at once, if they are dense."""
-        cdef const Slot* block = self.working.slots + head
-        cdef int k
-        if self.stored or self.competition is not None or self.footprints[head].column.rows:
-            return Lines(NULL, 0, 0, Indices(NULL, 0))
-        for k in range(block.width // self.family.n_outputs):
-            self.lines[k] = block[k * self.family.n_outputs].position - block.position
-        return Lines(self.footprints[head].column.values, self.design.ld, self.family.n,
-                     Indices(self.lines, block.width // self.family.n_outputs))
-
-    cdef void read_block(self, int head, const double* image, double* out) noexcept nogil:
-        cdef int k, width = self.working.slots[head].width
-        cdef Lines columns = self.dense_columns(head)
-        if not columns.base or columns.chosen.count not in (1, width):
-            for k in range(width):
-                out[k] = read(self, head + k, image)
-            return
-        cdef const double* vector = columns.base if columns.chosen.count == 1 else image
-        if columns.chosen.count == 1:  # one column meets each output's part of the image
-            for k in range(width):
-                self.lines[k] = k
-            columns.base, columns.chosen.count = image, width
-        if not self.family.even_curvature:
-            kernel.multiply(vector, self.family.curvature, self.spare_image, columns.length)
-            vector = self.spare_image
-        memset(out, 0, width * sizeof(double))
-        kernel.cross(columns, vector, 0, 1, out, 0)
-        for k in range(width):
-            out[k] *= self.family.even_curvature or 1
-
-    cdef void add_block(self, int head, const double* moves, double* image) noexcept nogil:
-        """Dense columns have no shift, so only v matters in their image."""
-        cdef int k, width = self.working.slots[head].width
-        cdef Lines columns = self.dense_columns(head)
-        if columns.chosen.count == width:
-            kernel.combine(columns, moves, image)
-            return
-        for k in range(width):
-            add(self, head + k, moves[k], image)
 
     cdef void add_part(self, int part, int parts) noexcept nogil:
         cdef int start = share(self.length, part, parts)

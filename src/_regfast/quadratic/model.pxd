@@ -1,13 +1,9 @@
 from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport Indices
 from _regfast.base.team cimport Team
 from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport WorkingSet
 from _regfast.quadratic.hessian cimport Hessian
-
-cdef enum Visit:  # which blocks a sweep takes
-    OFF_FACE
-    ON_FACE
-    ALL
 
 
 cdef class Model(Owner):
@@ -26,7 +22,7 @@ cdef class Model(Owner):
     cdef bint is_direct(self) noexcept nogil
     cdef int anchor(self) except -1 nogil
     cdef int count_step(self) except -1 nogil
-    cdef double sweep(self, Visit which, double damping, double negligible) except -1 nogil
+    cdef double sweep(self, Indices blocks, double damping, double negligible) except -1 nogil
     cdef double violation(self, int i, double* proposal) noexcept nogil
     cdef void land(self, const double* guess) noexcept nogil
     cdef double penalty_value(self) noexcept nogil

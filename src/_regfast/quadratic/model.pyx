@@ -3,6 +3,7 @@
 from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.hessian cimport add, read
+from _regfast.quadratic.narrow cimport narrow_add, narrow_read
 
 
 cdef class Model(Owner):
@@ -38,37 +39,29 @@ cdef class Model(Owner):
         self.steps_left -= 1
         return self.team.poll() if self.hessian.length > 100 or self.steps_left % 64 == 0 else 0
 
-    cdef double sweep(self, Visit which, double damping, double negligible) except -1 nogil:
-        """Minimises over each block in turn, and returns the largest move.
+    cdef double sweep(self, Indices blocks, double damping, double negligible) except -1 nogil:
+        """Minimises in turn over the blocks that start at these slots; returns the largest move.
 
         A `damping` above 1 makes each move fall short. A zero stays put for a negligible gain.
         """
-        cdef Slot* block
+        cdef bint narrow = not self.hessian.stored and self.hessian.competition is None
         cdef double pull, proposal, move, largest = 0
+        cdef Slot* block
         cdef int i, k
-        for i in range(self.working.size):
+        if narrow:
+            self.hessian.narrow.open(self.image)
+        for k in range(blocks.count):
+            i = blocks.at[k]
             block = self.working.slots + i
-            if not block.width or (
-                which != ALL and net.on_face(self.penalty, block) != (which == ON_FACE)
-            ):
-                continue
-            if not block.custom:
-                pull = block.pull - read(self.hessian, i, self.image)
-                move = net.prox(self.penalty, block, &pull, damping, &proposal)
-                if move > (negligible if block.coef == 0 else 0):
-                    add(self.hessian, i, proposal - block.coef, self.image)
-                    block.coef = proposal
-            else:
-                self.hessian.read_block(i, self.image, self.pulls)
-                for k in range(block.width):
-                    self.pulls[k] = block[k].pull - self.pulls[k]
-                move = net.prox(self.penalty, block, self.pulls, damping, self.proposal)
-                if move > (negligible if block.coef == 0 else 0):
-                    for k in range(block.width):
-                        self.moves[k] = self.proposal[k] - block[k].coef
-                        block[k].coef = self.proposal[k]
-                    self.hessian.add_block(i, self.moves, self.image)
+            if block.custom:
+                move = visit(
+                    self, i, block.width, narrow, damping, negligible, self.pulls, self.proposal
+                )
+            else:  # the same, but compiled for one coefficient
+                move = visit(self, i, 0, narrow, damping, negligible, &pull, &proposal)
             largest = max(largest, move)
+        if narrow:
+            self.hessian.narrow.close(self.image)
         self.count_step()
         return largest
 
@@ -112,3 +105,30 @@ cdef class Model(Owner):
             self.moves[i] = self.working.slots[i].coef - self.anchors[i]
             total -= self.working.slots[i].pull * self.moves[i]
         return total + self.hessian.energy(self.moves, self.image) / 2 + self.penalty_value()
+
+
+cdef inline double visit(
+    Model model, int i, int custom_width, bint narrow, double damping, double negligible,
+    double* pulls, double* proposal,
+) noexcept nogil:
+    """Minimises over the block that starts at slot i; `custom_width` is 0 for a plain one."""
+    cdef Slot* block = model.working.slots + i
+    cdef double move
+    cdef int k
+    for k in range(custom_width or 1):
+        pulls[k] = block[k].pull - (
+            narrow_read(model.hessian.narrow, i + k) if narrow
+            else read(model.hessian, i + k, model.image)
+        )
+    if custom_width:
+        move = model.penalty.prox(block, pulls, damping, proposal)
+    else:
+        move = net.lone_prox(model.penalty.alpha, block, pulls[0], damping, proposal)
+    if move > negligible or block.coef != 0:
+        for k in range(custom_width or 1):
+            if narrow:
+                narrow_add(model.hessian.narrow, i + k, proposal[k] - block[k].coef)
+            else:
+                add(model.hessian, i + k, proposal[k] - block[k].coef, model.image)
+            block[k].coef = proposal[k]
+    return move

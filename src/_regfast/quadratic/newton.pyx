@@ -212,11 +212,13 @@ cdef class Newton(Owner):
         cdef int k = crossing.member, i = self.members[k]
         cdef Slot* slot = self.working.slots + i
         cdef double move = self.direction[k], stiffness = self.penalty.alpha * slot.l2
-        cdef double pull = slot.pull - read(self.model.hessian, i, self.model.image)
-        descent[0] -= move * (pull - self.slopes[k] - stiffness * move * self.time)
-        curvature[0] += move * (
-            move * (slot.curvature - stiffness) - 2 * read(self.model.hessian, i, self.image)
-        )
+        cdef double bent = self.bent[k], residual = self.residual[k] - self.time * bent
+        if not self.model.hessian.is_bound():  # allow for the slots that have left before
+            bent = read(self.model.hessian, i, self.image) + stiffness * move
+            residual = slot.pull - read(self.model.hessian, i, self.model.image)
+            residual -= self.slopes[k] + stiffness * move * self.time
+        descent[0] -= move * residual
+        curvature[0] += move * (move * (slot.curvature + stiffness) - 2 * bent)
         add(self.model.hessian, i, -move, self.image)
         slot.coef, self.direction[k] = crossing.edge, 0
 
