@@ -64,7 +64,7 @@ def test_columns_past_the_packing_budget_are_streamed(monkeypatch, shape, storag
     X, y = glm("binomial", *shape)
     packed = forced(STORAGES[storage](X), y, "binomial", form="gram")
     monkeypatch.setattr(samples, "SMALLEST_PACK", 0)
-    monkeypatch.setattr(_data.Data, "n_bytes", 3 * 8 * shape[0] * 20)
+    monkeypatch.setattr(_data.Data, "n_bytes", 4 * shape[0] * 20)
     assert_same_path(forced(STORAGES[storage](X), y, "binomial", form="gram"), packed)
 
 

@@ -161,7 +161,9 @@ class RowSample(Sample):
         matrix, view = self.data.matrix, (self.rows, self.shares, self.centre, self.factor)
         design: Design
         if isinstance(matrix, DenseMatrix):
-            budget = max(SMALLEST_PACK, self.data.n_bytes / 3)
+            # Only tall data streams well; of wide data, few columns are held at a time.
+            share = 0.25 if len(self.factor) <= self.n_rows else 2
+            budget = max(SMALLEST_PACK, share * self.data.n_bytes)
             design = DenseDesign(matrix, *view, self.intercept, team, budget)
         else:
             design = SparseDesign(matrix, *view, self.intercept, team)

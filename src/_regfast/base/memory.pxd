@@ -5,6 +5,7 @@ cdef enum:
 cdef class Owner:
     cdef (void**)[MOST_ARRAYS] fields
     cdef int n_fields
+    cdef void* patchy_field  # an array that is filled only here and there, so its pages stay small
 
     cdef int reserve(self, void* field, size_t size) except -1 nogil
     cdef int zeros(self, void* field, size_t size) except -1 nogil

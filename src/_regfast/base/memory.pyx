@@ -29,7 +29,7 @@ cdef inline Header* header(void* array) noexcept nogil:
     return <Header*> array - 1
 
 
-cdef void* resize(void* array, size_t size) except NULL nogil:
+cdef void* resize(void* array, size_t size, bint patchy) except NULL nogil:
     """Large arrays are remapped, not copied, so growing touches no more memory than it adds."""
     cdef Header old = header(array)[0] if array else Header(NULL, 0)
     cdef size_t old_start = <char*> array - <char*> old.allocation
@@ -38,7 +38,7 @@ cdef void* resize(void* array, size_t size) except NULL nogil:
     if not allocation:
         with gil:
             raise MemoryError(f"regfast could not allocate {size / 1e6:,.0f} MB")
-    if size >= HUGE:
+    if size >= HUGE and not patchy:
         prefer_huge_pages(allocation, whole)
     cdef char* start = allocation + sizeof(Header)
     start += -<size_t> start % ALIGNMENT
@@ -66,7 +66,8 @@ cdef class Owner:
         assert k < MOST_ARRAYS
         self.fields[k] = <void**> field
         self.n_fields = max(self.n_fields, k + 1)
-        self.fields[k][0] = resize(old, max(size, header(old).size * 3 // 2) if old else size)
+        size = max(size, header(old).size * 3 // 2) if old else size
+        self.fields[k][0] = resize(old, size, field == self.patchy_field)
         return 0
 
     cdef int zeros(self, void* field, size_t size) except -1 nogil:
@@ -87,7 +88,7 @@ cdef class Owner:
         """Makes a square matrix hold `size` rows, keeping its leading `used` rows and columns."""
         if size <= ld[0]:
             return 0
-        cdef Py_ssize_t k, new_ld = spacing(max(size, min(2 * ld[0], ld[0] * 5 // 4 + 128)))
+        cdef Py_ssize_t k, new_ld = spacing(max(size, min(2 * ld[0], ld[0] * 9 // 8 + 96)))
         self.reserve(field, new_ld * new_ld * sizeof(double))
         for k in range(used - 1, 0, -1):
             memmove(field[0] + k * new_ld, field[0] + k * ld[0], used * sizeof(double))

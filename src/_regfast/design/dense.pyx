@@ -52,7 +52,7 @@ cdef class DenseDesign(Design):
         self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
         self.packs_freely = not self.in_order
         if self.in_order:
-            self.n_positions = self.p + 1
+            self.n_positions, self.patchy_field = self.p + 1, &self.store
             self.reserve(&self.column_at, self.n_positions * sizeof(int))
             memset(self.column_at, FREE, self.n_positions * sizeof(int))
         if matrix.codes:

@@ -16,7 +16,7 @@ cdef class Sketch(Owner):
     cdef double norm
 
     cdef short* fine_codes
-    cdef int fine_length, n_fine
+    cdef int fine_length, n_fine, most_fine, batch
     cdef int* fine_position
     cdef double* fine_step
     cdef double* fine_error

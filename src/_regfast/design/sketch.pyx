@@ -1,7 +1,7 @@
 """Estimates z_j @ r for dense columns from rounded copies, with a bound on the error.
 
 The 8-bit copy of all of X is shared by the folds. A column for which that is too coarse gets a
-16-bit copy, once. Both are stored by columns, so screening costs the same for any layout of X.
+16-bit copy. Both are stored by columns, so screening costs the same for any layout of X.
 """
 
 from libc.math cimport sqrt
@@ -13,7 +13,8 @@ from _regfast.base.table cimport PADDING
 from _regfast.base.team cimport share
 
 cdef enum:
-    BATCH = 8  # columns gathered at a time
+    BATCH_CELLS = 50_000  # gathered at a time
+    SMALLEST_ROOM = 8 << 20  # bytes that the 16-bit copies may always take
 
 
 cdef class Sketch(Owner):
@@ -23,6 +24,9 @@ cdef class Sketch(Owner):
         self.matrix, self.team = matrix, team
         self.rows, self.mean, self.factor = Indices(&rows[0], rows.shape[0]), &mean[0], &factor[0]
         self.fine_length = padded(self.rows.count, PADDING)
+        self.batch = min(8, max(1, BATCH_CELLS // self.rows.count))
+        room = max(SMALLEST_ROOM, matrix.array.nbytes // 6)
+        self.most_fine = min(matrix.p, room // (2 * self.fine_length))
         self.zeros(&self.stored_residual, matrix.code_length * sizeof(float))
         self.zeros(&self.residual, self.fine_length * sizeof(float))
         self.reserve(&self.fine_position, matrix.p * sizeof(int))
@@ -47,6 +51,7 @@ cdef class Sketch(Owner):
         self, Indices columns, bint fine, double* values, double* errors
     ) except -1 nogil:
         cdef int k, j
+        fine &= columns.count <= self.most_fine
         if fine:
             self.copy_finely(columns)
             for k in range(columns.count):
@@ -80,6 +85,12 @@ cdef class Sketch(Owner):
         cdef int k, count = 0
         self.reserve(&self.wanted, columns.count * sizeof(int))
         for k in range(columns.count):
+            count += self.fine_position[columns.at[k]] < 0
+        if self.n_fine + count > self.most_fine:  # start afresh, with the columns now in doubt
+            memset(self.fine_position, -1, self.matrix.p * sizeof(int))
+            self.n_fine = 0
+        count = 0
+        for k in range(columns.count):
             if self.fine_position[columns.at[k]] < 0:
                 self.fine_position[columns.at[k]] = self.n_fine + count
                 self.wanted[count] = columns.at[k]
@@ -90,27 +101,27 @@ cdef class Sketch(Owner):
             self.reserve(&self.fine_step, self.n_fine * sizeof(double))
             self.reserve(&self.fine_error, self.n_fine * sizeof(double))
             self.reserve(&self.scratch,
-                         self.team.size * BATCH * spacing(self.rows.count) * sizeof(double))
+                         self.team.size * self.batch * spacing(self.rows.count) * sizeof(double))
             self.job_columns = Indices(self.wanted, count)
             self.team.run(copy_task, <void*> self, 2.0 * count * self.rows.count)
         return 0
 
     cdef void copy_part(self, int part, int parts) noexcept nogil:
         cdef Py_ssize_t position, ld = spacing(self.rows.count)
-        cdef double* batch = self.scratch + part * BATCH * ld
+        cdef double* batch = self.scratch + part * self.batch * ld
         cdef short* codes
         cdef int k, start = <Py_ssize_t> self.job_columns.count * part // parts
         cdef int stop = <Py_ssize_t> self.job_columns.count * (part + 1) // parts
         for k in range(start, stop):
-            if (k - start) % BATCH == 0:
+            if (k - start) % self.batch == 0:
                 kernel.gather(self.matrix.cells, self.rows,
-                              Indices(self.wanted + k, min(BATCH, stop - k)),
+                              Indices(self.wanted + k, min(self.batch, stop - k)),
                               self.mean, self.factor, batch, ld)
             position = self.fine_position[self.wanted[k]]
             codes = self.fine_codes + position * self.fine_length
             memset(codes + self.fine_length - PADDING, 0, PADDING * sizeof(short))
             self.fine_step[position] = kernel.quantise(
-                batch + (k - start) % BATCH * ld, 0, self.rows.count, True, codes,
+                batch + (k - start) % self.batch * ld, 0, self.rows.count, True, codes,
                 &self.fine_error[position],
             )
 

@@ -8,7 +8,7 @@ from _regfast.penalty.penalty cimport block_of, member_of, width_of
 cdef enum:
     FEWEST = 16  # the working set at most doubles at a time, or grows by this many blocks
 
-cdef double IDLE = 0.92  # a zero may leave once its pressure is this far below the watched level
+cdef double IDLE = 0.97  # a zero may leave once its pressure is this far below the watched level
 cdef double BULK = 0.5  # the share of that level down to which blocks join in bulk
 
 
@@ -105,7 +105,7 @@ cdef class Admission(Owner):
             idle = self.is_idle(block, level) if block.width else idle
             self.listed[count] = i
             count += not idle
-        if self.working.size - count <= FEWEST + count // 8:
+        if self.working.size - count <= FEWEST + count // 16:
             return 0
         for i in range(self.working.size):
             block = self.working.slots + i
