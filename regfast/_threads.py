@@ -21,8 +21,8 @@ SMALL_WORK = 20_000  # cells; below this neither regfast nor BLAS would use a se
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _BlasLimit:
@@ -31,29 +31,32 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.allowed = 1
-        self.limiter: Any = None
+        self.counts: list[int] = []
 
     def acquire(self) -> int:
+        """Returns the number of threads that BLAS was allowed."""
         with self.lock:
             if not self.users:
-                counts = [library.num_threads for library in _blas().lib_controllers]
-                self.allowed = min(counts, default=os.cpu_count() or 1)
-                self.limiter = _blas().limit(limits=1)
+                self.counts = [library.num_threads for library in _blas()]
+                self._set([1] * len(self.counts))
             self.users += 1
-            return self.allowed
+            return min(self.counts, default=0) or os.cpu_count() or 1
 
     def release(self) -> None:
         with self.lock:
             self.users -= 1
             if not self.users:
-                self.limiter.restore_original_limits()
+                self._set(self.counts)
 
     def forget_other_threads(self) -> None:
         """A forked child has none of the calls that its parent was running."""
         if self.users:
-            self.limiter.restore_original_limits()
+            self._set(self.counts)
         self.lock, self.users = threading.Lock(), 0
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(_blas(), counts, strict=True):
+            library.set_num_threads(count)
 
 
 _limit = _BlasLimit()

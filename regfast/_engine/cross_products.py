@@ -6,6 +6,7 @@ from operator import add
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import daxpy
 
 from _regfast.base.team import Team
 from _regfast.design.matrix import DenseMatrix
@@ -36,8 +37,8 @@ class CrossProducts:
         with np.errstate(invalid="ignore", over="ignore"):  # bad values are named later
             between = (other.origin - self.origin) + (other.shift - self.shift)
             products = np.outer(mine * theirs * between, between)
-            products += mine * self.products
-            products += theirs * other.products
+            for share, part in ((mine, self), (theirs, other)):
+                daxpy(part.products.ravel(), products.ravel(), a=share)  # in place
             return CrossProducts(
                 self.count + other.count,
                 weight,

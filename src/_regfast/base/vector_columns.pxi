@@ -30,13 +30,14 @@ cdef inline void gather_from(
     cdef const Real* following
     cdef double* target
     cdef double minus, times
-    cdef int i, k, j, v, done = 0
+    cdef int i, k, j, v
     cdef bint adjacent = rows.at[rows.count - 1] - rows.at[0] == rows.count - 1
-    if source.column_stride == 1 and source.row_stride != 1:
-        done = rows.count - rows.count % 8
-        for i in range(0, done, 8):
+    if source.column_stride == 1 and source.row_stride != 1 and rows.count >= 8:
+        for k in range((rows.count + 7) // 8):
+            i = min(8 * k, rows.count - 8)  # the last eight may overlap those before
             transpose_rows(data, source.row_stride, Indices(rows.at + i, rows.count - i), columns,
                            shift, factor, out + i, ld)
+        return
     for k in range(columns.count):
         j = columns.at[k]
         column, target = data + j * source.column_stride, out + k * ld
@@ -52,7 +53,7 @@ cdef inline void gather_from(
             for i in range(rows.count // LANES * LANES, rows.count):
                 target[i] = (column[i] - minus) * times
         else:
-            for i in range(done, rows.count):
+            for i in range(rows.count):
                 prefetch(following + rows.at[i] * source.row_stride)
                 target[i] = (column[rows.at[i] * source.row_stride] - minus) * times
 
@@ -68,12 +69,13 @@ cdef inline void transpose_rows(
     const Real* data, Py_ssize_t stride, Indices rows, Indices columns, const double* shift,
     const double* factor, double* out, Py_ssize_t ld,
 ) noexcept nogil:
-    """`gather` for the first eight rows, if X is stored by rows. Prefetches the next eight."""
+    """`gather` for the first eight rows, if X is stored by rows. Prefetches later rows."""
     cdef (const Real*)[8] row, following
     cdef int i, j, apart, k = 0
+    cdef int ahead = 8 if columns.count > 16 else 40  # enough to keep the memory busy
     for i in range(8):
         row[i] = data + rows.at[i] * stride
-        following[i] = data + rows.at[min(8 + i, rows.count - 1)] * stride
+        following[i] = data + rows.at[min(ahead + i, rows.count - 1)] * stride
     while k < columns.count:
         j, apart = columns.at[k], k + LANES > columns.count
         for i in range(0 if apart else LANES):

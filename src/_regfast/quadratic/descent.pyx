@@ -37,6 +37,8 @@ cdef class Descent(Owner):
         while j < penalty.l1.shape[0] and not 0 < penalty.l1[j] < INFINITY:
             j += 1
         self.smooth = j == penalty.l1.shape[0] and not penalty.bounded
+        if self.smooth and loss.repeat == 1:  # there will be no sweeps
+            self.model.hessian.narrow = None
 
     cdef int extend(self, int start) except -1 nogil:
         """Takes in new slots, whose pulls are set, and anchors the model."""

@@ -84,7 +84,7 @@ cdef class Hessian(Owner):
         self.length = (self.family.n_outputs + (self.competition is not None)) * self.family.ld
         if self.competition is not None:
             self.competition.extend(self.design, start)
-        elif not start:
+        elif self.narrow is not None and not start:
             self.narrow.renew()
         self.reserve(&self.footprints, self.working.size * sizeof(Footprint))
         for k in range(self.family.n_outputs):
@@ -95,7 +95,7 @@ cdef class Hessian(Owner):
             self.footprints[i].column = self.design.column(self.working.slots[i].position)
         for i in range(start, self.working.size):
             self.weigh_slot(i)
-        for i in range(self.working.size if self.competition is None else 0):
+        for i in range(self.working.size if self.narrow is not None else 0):
             track = self.narrow.tracks + i
             track.values = self.narrow.values + self.narrow.starts[i]
             track.rows, track.mass = self.footprints[i].column.rows, self.footprints[i].mass
@@ -113,7 +113,7 @@ cdef class Hessian(Owner):
             slot.curvature = self.working.slots[i - 1].curvature
             footprint.first += self.family.ld
             return self.narrow.repeat(i)
-        if self.competition is None:
+        if self.narrow is not None:
             squares = self.narrow.append(i, column, slot.output, &footprint.mass)
         else:
             squares = square_sum(column, curvature)
@@ -132,7 +132,7 @@ cdef class Hessian(Owner):
                 self.footprints[i] = self.footprints[kept[i]]
             if self.competition is not None:
                 self.competition.keep(kept, count)
-            else:
+            elif self.narrow is not None:
                 self.narrow.keep(kept, count)
             return 0
         self.length, self.n_rows = count, count // self.repeat

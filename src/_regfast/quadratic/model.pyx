@@ -44,7 +44,7 @@ cdef class Model(Owner):
 
         A `damping` above 1 makes each move fall short. A zero stays put for a negligible gain.
         """
-        cdef bint narrow = not self.hessian.stored and self.hessian.competition is None
+        cdef bint narrow = not self.hessian.stored and self.hessian.narrow is not None
         cdef double pull, proposal, move, largest = 0
         cdef Slot* block
         cdef int i, k
