@@ -101,3 +101,14 @@ def test_a_column_that_8_bits_cannot_resolve_is_still_found():
     path = fit_path(X, y, sample_weight=weights, alphas=10)
     assert path.entry_order[0] == 500
     assert_certified(path, X, y, sample_weight=weights)
+
+
+@pytest.mark.parametrize("option", ["ridge", "weights", "offset", "factors", "no_intercept"])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])
+def test_wide_ridge_in_the_row_space_equals_ridge_on_all_columns(family, option):
+    X, y = glm(family, 40, 200)
+    options = option_sets(*X.shape)[option] | {"family": family, "l1_ratio": 0.0}
+    reduced = fit_path(X, y, alphas=[10, 1, 0.1], tol=TOL, **options)
+    assert_certified(reduced, X, y, tol=TOL, **options)
+    whole = fit_path(STORAGES["csc"](X), y, alphas=reduced.alphas, tol=TOL, **options)
+    assert_same_path(reduced, whole, 1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 from _regfast.base.team import Team
 from regfast._engine.iterative import IterativeFit
 from regfast._engine.ridge import RidgeFit, can_decompose
+from regfast._engine.row_space import RowSpaceFit, suits_row_space
 from regfast._engine.samples import Sample
 from regfast._engine.solutions import Solutions, joined
 from regfast._settings import Settings
@@ -28,17 +29,20 @@ class Fitter:
         if settings.penalty_factor is not None:
             factors = settings.factors(len(sample.factor))
             unpenalised |= not factors[factors < np.inf].any()
-        self.fit: RidgeFit | IterativeFit
+        self.fit: RidgeFit | IterativeFit | RowSpaceFit
         if (settings.l1_ratio == 0 or unpenalised) and can_decompose(
             sample, settings, unpenalised or reaches_zero
         ):
             self.fit = RidgeFit(sample, settings, team)
+        elif given and suits_row_space(sample, settings):
+            self.fit = RowSpaceFit(sample, settings, team)
         else:
             self.fit = IterativeFit(sample, settings, team)
 
     def grid(self) -> Floats:
         if not isinstance(self.settings.alphas, int):
             return self.settings.alphas
+        assert not isinstance(self.fit, RowSpaceFit)
         top, bottom = self.fit.span()
         eps = self.settings.eps or bottom / top
         return top * eps ** (np.arange(self.settings.alphas) / max(self.settings.alphas - 1, 1))
