@@ -89,6 +89,13 @@ def fit_path(
         Threads to use: by default as many as BLAS is allowed, and all cores for -1.
     progress : "auto" or bool
         By default a bar appears after two seconds, in a terminal or a notebook.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> path = fit_path(*load_diabetes(return_X_y=True), alphas=[30.0, 10.0, 0.0])
+    >>> path.n_nonzero.tolist()
+    [2, 4, 10]
     """
     settings = Settings(
         l1_ratio=l1_ratio,

@@ -73,6 +73,13 @@ def cv_path(
         Each value gets its own grid, and the one with the lowest loss is chosen.
     alphas : int, float or sequence of floats
         Unless `eps` is given, an automatic grid is extended while the loss still falls at its end.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> cv = cv_path(*load_diabetes(return_X_y=True))
+    >>> cv.best.n_nonzero, cv.one_se.n_nonzero
+    (7, 5)
     """
     choices = for_each_ratio(
         Settings(
