@@ -1,4 +1,4 @@
-"""Redraws the guide's figures from the scripts in examples/: `python docs/figures.py`."""
+"""Redraws the manual's figures from the scripts in examples/: `python docs/figures.py`."""
 
 import runpy
 from pathlib import Path
@@ -7,10 +7,17 @@ import matplotlib
 from PIL import Image
 
 DOCS = Path(__file__).parent
-SCRIPTS = ["polynomial", "shrinkage", "buildings", "units_and_leaks", "implicit_ridge", "choosing"]
+GUIDE = ["polynomial", "shrinkage", "buildings", "units_and_leaks", "implicit_ridge", "choosing"]
+
+
+def draw(script: str, image: str, dpi: int) -> None:
+    target = DOCS / "images" / f"{image}.png"
+    figure = runpy.run_path(str(DOCS.parent / "examples" / f"{script}.py"))["figure"]
+    figure.savefig(target, dpi=dpi)
+    Image.open(target).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(target)
+
 
 matplotlib.use("agg")
-for name in SCRIPTS:
-    target = DOCS / "images" / f"{name}.png"
-    runpy.run_path(str(DOCS.parent / "examples" / f"{name}.py"))["figure"].savefig(target, dpi=90)
-    Image.open(target).convert("RGB").quantize(128).save(target, optimize=True)
+draw("plot_path", "path", dpi=150)
+for name in GUIDE:
+    draw(name, name, dpi=90)

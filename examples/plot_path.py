@@ -1,9 +1,6 @@
-"""Draws docs/images/path.png: the lasso path of the diabetes data, and its validation curve."""
-
-from pathlib import Path
+"""Plots the lasso path of the diabetes data, and its validation curve."""
 
 from matplotlib import pyplot
-from PIL import Image
 from sklearn.datasets import load_diabetes
 
 import regfast
@@ -15,7 +12,4 @@ cv = cv.named(diabetes.feature_names)
 figure, (left, right) = pyplot.subplots(1, 2, figsize=(10, 4), layout="constrained")
 cv.path.plot(left)
 cv.plot(right)
-
-target = Path(__file__).parents[1] / "docs" / "images" / "path.png"
-figure.savefig(target, dpi=150)
-Image.open(target).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(target)  # smaller
+pyplot.show()
