@@ -21,8 +21,8 @@ nav:
       - Performance: performance.md
   - Reference:
       - Functions and results: reference/functions.md
-      - Estimators: reference/estimators.md
-      - Tools: reference/tools.md
+      - Estimator classes: reference/estimators.md
+      - Analysis tools: reference/tools.md
   - Project:
       - Architecture: architecture.md
       - Contributing: CONTRIBUTING.md
@@ -42,12 +42,12 @@ validation:
 theme:
   name: material
   font: false
-  features: [navigation.sections, navigation.footer, content.code.copy]
+  features: [navigation.sections, navigation.footer, content.code.copy, toc.integrate]
 
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
-  - toc: { permalink: true, toc_depth: 3 }
+  - toc: { permalink: true, toc_depth: 2 }
 
 plugins:
   - search
@@ -56,6 +56,7 @@ plugins:
         python:
           options:
             force_inspection: true # most names are exported lazily, so the source does not list them
+            extensions: [docs/hide_defaults.py]
             docstring_style: numpy
             docstring_options: { warn_missing_types: false }
             docstring_section_style: list
