@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 CORE = ["types", "base", "design", "family", "penalty", "loss", "quadratic", "path"]
 PYTHON = [
     *("_types", "_warnings", "_checks", "_families", "_settings", "_progress", "_threads"),
-    *("_tables", "_data", "_context", "_engine", "_predict", "_display", "_results", "_cv"),
+    *("_tables", "_data", "_context", "_engine", "_display", "_results", "_cv"),
     *("_survival", "_fit", "_large", "_estimators", "_tools", "__init__"),
 ]
 
@@ -25,7 +25,8 @@ HAND_OVERS = {
 
 
 def layer(module):
-    return module.partition(".")[0]
+    top = module.partition(".")[0]
+    return "_engine" if top == "_predict" else top
 
 
 def imports(node, deferred=False):
