@@ -12,6 +12,7 @@ from sklearn.metrics import d2_tweedie_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import regfast
@@ -216,3 +217,17 @@ def test_any_two_labels(labels):
 def test_errors_name_the_fix(model, y, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("y", "other"), [(np.where(Y > 0, "a", "b"), np.where(Y > 0, "a", "c")), (Y > 0, 3 * (Y > 0))]
+)
+def test_a_binomial_score_refuses_labels_that_the_fit_never_saw(y, other):
+    with pytest.raises(ValueError, match="the model's classes are"):
+        regfast.GLMRegressor(family="binomial").fit(X, y).score(X, other)
+
+
+def test_tags_follow_the_family_and_never_raise():
+    families = {"Poisson": True, regfast.Tweedie(1.5): True, "gaussian": False, "none": False}
+    for family, positive in families.items():
+        assert get_tags(regfast.GLMRegressor(family=family)).target_tags.positive_only == positive

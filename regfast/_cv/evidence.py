@@ -16,7 +16,7 @@ from regfast._cv.result import Curve
 from regfast._cv.validator import Validator
 from regfast._engine.samples import MomentSample, RowSample, Sample
 from regfast._engine.solutions import Solutions
-from regfast._families import Cox, Gaussian
+from regfast._families import Gaussian
 from regfast._types import Floats, Ints
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def _alone(sample: RowSample, columns: Ints) -> tuple[Floats, int]:
     y, scores = sample.data.y[:, sample.rows[rows]], []
     for column in _block(sample, rows, columns[:MOST_RANKED]).T:
         outcome = y
-        if not isinstance(sample.family, Cox):
+        if sample.family.by_rows:  # otherwise y holds censored times already
             # Several classes are put in the order of their means in this column.
             level = y[0] if len(y) == 1 else (y @ column / np.maximum(y.sum(axis=1), 1)) @ y
             outcome = np.array([level, np.ones(len(level)), np.zeros(len(level))])

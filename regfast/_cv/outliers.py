@@ -55,8 +55,7 @@ def find_outliers(
     counts = np.bincount(rows)  # folds may overlap
     once = np.flatnonzero(counts)
     means = np.bincount(rows, deviances)[once] / counts[once]
-    # Classes and counts have a deviance of about 1 for each row, when the model is right.
-    least = float(data.classes is not None or data.family.name == "poisson")
+    least = float(not data.family.has_dispersion)
     return _dominant(once, means, data.weights[once] * counts[once], total, weights.sum(), least)
 
 

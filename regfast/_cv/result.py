@@ -16,6 +16,8 @@ from regfast._types import Floats
 if TYPE_CHECKING:
     from regfast._tools.diagnosis import Diagnosis
 
+CLEAR_FALL = 0.01  # of the loss, while the penalty halves
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
@@ -60,6 +62,17 @@ class Curve:
     @property
     def se_loss(self) -> Floats:
         return self._summary[1]
+
+    def still_falling(self, edge: int) -> bool:
+        """Whether the minimum is at this end, 0 or -1, and clearly lower than just inside."""
+        alphas, mean = self.alphas, self.mean_loss
+        if len(alphas) < 2 or alphas[edge] == 0 or mean[edge] > mean.min():
+            return False
+        distant = np.flatnonzero(alphas >= 2 * alphas[-1] if edge else alphas <= alphas[0] / 2)
+        fall = mean[distant[edge] if len(distant) else ~edge] - mean[edge]
+        span = np.ptp(mean[np.isfinite(mean)])
+        beats_noise = fall > self.se_loss[edge] / 4 and fall > 2e-3 * span
+        return bool(fall > 1e-7 * span and (fall > CLEAR_FALL * abs(mean[edge]) or beats_noise))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -16,7 +16,6 @@ from regfast._settings import Settings
 from regfast._warnings import warn, warn_if_uncertified
 
 MOST_EXTENSIONS = 4  # each takes the grid ten times lower
-CLEAR_FALL = 0.01  # of the loss, while the penalty halves
 
 
 @dataclass
@@ -67,18 +66,6 @@ def _extended(validator: Validator, old: Candidate) -> Candidate:
     return replace(old, path=joined(old.path, path), losses=losses)
 
 
-def still_falling(curve: Curve, edge: int) -> bool:
-    """Whether the minimum is at this end, 0 or -1, and clearly below the curve a little inside."""
-    alphas, mean = curve.alphas, curve.mean_loss
-    if len(alphas) < 2 or alphas[edge] == 0 or mean[edge] > mean.min():
-        return False
-    distant = np.flatnonzero(alphas >= 2 * alphas[-1] if edge else alphas <= alphas[0] / 2)
-    fall = mean[distant[edge] if len(distant) else ~edge] - mean[edge]
-    span = np.ptp(mean[np.isfinite(mean)])
-    beats_noise = fall > curve.se_loss[edge] / 4 and fall > 2e-3 * span
-    return bool(fall > 1e-7 * span and (fall > CLEAR_FALL * abs(mean[edge]) or beats_noise))
-
-
 def _best(candidates: list[Candidate]) -> tuple[Candidate, Curve]:
     pairs = [(candidate, curve) for candidate in candidates for curve in candidate.curves]
     return min(pairs, key=lambda pair: pair[1].mean_loss.min())
@@ -93,7 +80,7 @@ def search(validator: Validator, choices: list[Settings]) -> CrossValidation:
         candidates.append(_validate(validator, each, solve_sample(sample, each, team)))
     own_grid = isinstance(settings.alphas, int) and settings.eps is None
     for _ in range(MOST_EXTENSIONS * own_grid):
-        if not still_falling(_best(candidates)[1], -1):
+        if not _best(candidates)[1].still_falling(-1):
             break
         candidates = [
             _extended(validator, each) if len(each.path.alphas) > 1 else each for each in candidates
@@ -122,7 +109,7 @@ def _warn_about(curve: Curve, path: Solutions, settings: Settings, measure_name:
             f"{measure_name} is undefined on {n_undefined} of {len(curve.counted)} folds, which "
             "were left out; a fold may lack a class, or have a constant y"
         )
-    if still_falling(curve, -1):
+    if curve.still_falling(-1):
         fix = (
             "raise max_nonzero"
             if settings.max_nonzero is not None
@@ -132,7 +119,7 @@ def _warn_about(curve: Curve, path: Solutions, settings: Settings, measure_name:
             f"the validation loss is still falling at the grid's smallest penalty, "
             f"{curve.alphas[-1]:.3g}; {fix}"
         )
-    elif not isinstance(settings.alphas, int) and path.n_nonzero[0] and still_falling(curve, 0):
+    elif not isinstance(settings.alphas, int) and path.n_nonzero[0] and curve.still_falling(0):
         warn(
             f"the validation loss is still falling at the grid's largest penalty, "
             f"{curve.alphas[0]:.3g}; pass larger values in alphas"

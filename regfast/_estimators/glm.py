@@ -1,5 +1,6 @@
 """Counts, amounts and proportions."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from regfast import _checks as check
 from regfast._data import Given
 from regfast._estimators.base import Selective
 from regfast._estimators.tuned import TunedPath
-from regfast._families import Binomial, Cox, Gaussian, Multinomial, Tweedie, as_family
+from regfast._families import Cox, Multinomial, as_family
 from regfast._types import Floats
 
 
@@ -36,26 +37,17 @@ class _Generalised(RegressorMixin, Selective):  # type: ignore[misc]
         eta = np.asarray(self.linear_predictor(X, offset))[None]
         context = self._model()._context
         family, weights = context.family, check.as_weights(sample_weight, eta.size)
-        if isinstance(family, Binomial) and context.classes.tolist() != [0, 1]:
-            y = check.as_labels(y, "y", eta.size) == context.classes[1]
-        # Held-out rows may be all of one class, or all 0, which `encode` refuses in a fit.
-        values = check.as_columns(y, "y", eta.size)
-        if isinstance(family, Tweedie) and values.any():
-            values = family.encode(values[0], weights)[0]
-        null = mean = np.average(values[0], weights=weights)
-        if not isinstance(family, Gaussian):
-            odds_against = 1 - mean if isinstance(family, Binomial) else 1.0
-            null = np.log(max(mean, 1e-300)) - np.log(max(odds_against, 1e-300))
+        values = family.encode_held_out(y, weights, context.classes)
         if not np.ptp(values[0, weights > 0]):
             return np.nan  # a constant y has no deviance to explain
+        null = family.link(np.average(values[0], weights=weights))
         total = family.total_deviance(values, weights, np.stack([eta, np.full_like(eta, null)]))
         return float(1 - total[0] / total[1])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family in ("poisson", "gamma") or isinstance(
-            self.family, Tweedie
-        )
+        with suppress(ValueError):  # it is for `fit` to refuse a parameter
+            tags.target_tags.positive_only = as_family(self.family).positive
         return tags
 
 

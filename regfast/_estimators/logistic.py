@@ -17,7 +17,7 @@ from regfast._data import Data, Given
 from regfast._estimators.base import Selective
 from regfast._estimators.tuned import Tuned, curves_by_ratio, places
 from regfast._families import Binomial, Multinomial
-from regfast._families.classes import _labels
+from regfast._families.classes import read_classes
 from regfast._fit import solve_path
 from regfast._results import Model, Path
 from regfast._settings import MOST_ALPHAS, Settings
@@ -59,7 +59,7 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
             return Given(X, y, "binomial", sample_weight, offset)  # for the fit to refuse
         self._require_one_target(labels, "Give one label for each row")
         weights = check.as_weights(sample_weight, len(labels))
-        classes, codes = _labels(labels, weights)
+        classes, codes = read_classes(labels, weights)
         if classes.dtype.kind == "f" and (classes % 1).any():
             if len(classes) > 2:
                 raise ValueError(
@@ -261,7 +261,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         A fold whose training rows lack a class has NaN. Folds on Dask are not in `fitted`.
         """
         weights = check.as_weights(given.sample_weight, _count(given.y))
-        codes, (n_outputs, p) = _labels(given.y, weights)[1], self.coef_.shape
+        codes, (n_outputs, p) = read_classes(given.y, weights)[1], self.coef_.shape
         steps = np.zeros((len(folds), len(ratios), len(alphas)), int)
         paths = np.zeros((*steps.shape, n_outputs, p + 1))
         place = {name: j for j, name in enumerate(model.feature_names)}

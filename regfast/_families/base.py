@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _regfast.family.family import Family as CoreFamily
+from regfast import _checks as check
 from regfast._types import Floats, Ints
+
+CERTAIN = 9.0  # log odds beyond which an unpenalised fit counts as certain of a row
 
 
 class Units(NamedTuple):
@@ -18,12 +21,22 @@ class Units(NamedTuple):
 
 
 class Family(ABC):
-    """Responses, offsets and linear predictors are (... x) outputs x rows."""
+    """Responses, offsets and linear predictors are (... x) outputs x rows.
+
+    A new family gives `encode`, `core` and `deviance`; and `mean` and `link`, unless its link is
+    the logarithm.
+    """
 
     has_intercept = True
     by_rows = True  # the deviance is a sum over rows
     relative = False  # adding one number to all outputs changes nothing
     grouped = False  # a column's coefficients are penalised together across the outputs
+    positive = False  # y is never negative
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Without one, a right model has a deviance of about 1 for each row."""
+        return True
 
     @property
     def name(self) -> str:
@@ -32,6 +45,10 @@ class Family(ABC):
     @abstractmethod
     def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
         """Checks the user's y. Returns it as numbers, and its classes if it has any."""
+
+    def encode_held_out(self, y: Any, weights: Floats, classes: Any) -> Floats:
+        """As `encode`, for rows that are only scored, and so may all be alike."""
+        return check.as_columns(y, "y", len(weights))
 
     def decode(self, y: Floats, classes: Any) -> Any:
         """The user's y again."""
@@ -54,6 +71,10 @@ class Family(ABC):
         """The inverse of the link."""
         return np.exp(np.minimum(eta, 700))
 
+    def link(self, mean: Floats) -> Floats:
+        """The linear predictor that gives this mean."""
+        return np.log(np.maximum(mean, 1e-300))
+
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         """Each row's unit deviance, summed over the outputs."""
         raise NotImplementedError
@@ -73,6 +94,10 @@ class Family(ABC):
     def diverges(self, y: Floats, eta: Floats) -> bool:
         """Whether an unpenalised fit is running off to infinity."""
         return False
+
+
+def x_log_x(x: Floats) -> Floats:
+    return x * np.log(np.maximum(x, 1e-300))
 
 
 def shifted(offset: Floats | None, shift: Floats, n_rows: int) -> Floats | None:

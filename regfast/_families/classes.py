@@ -9,18 +9,14 @@ from _regfast.family.binomial import Binomial as CoreBinomial
 from _regfast.family.family import Family as CoreFamily
 from _regfast.family.multinomial import Multinomial as CoreMultinomial
 from regfast import _checks as check
-from regfast._families.base import Family, Units, shifted
+from regfast._families.base import CERTAIN, Family, Units, shifted, x_log_x
+from regfast._families.registry import register
 from regfast._types import Floats, Ints
 
 MOST_CLASSES = 2000
-CERTAIN = 9.0  # log odds beyond which an unpenalised fit counts as certain of a row
 
 
-def x_log_x(x: Floats) -> Floats:
-    return x * np.log(np.maximum(x, 1e-300))
-
-
-def _labels(y: Any, weights: Floats) -> tuple[Any, Ints]:
+def read_classes(y: Any, weights: Floats) -> tuple[Any, Ints]:
     """The sorted classes of the rows that count, and each row's number among them."""
     labels = check.as_labels(y, "y", len(weights))
     try:
@@ -41,13 +37,15 @@ def _with_every_class(y: Floats, shares: Floats, totals: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Binomial(Family):
+    has_dispersion = False
+
     def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
         labels = check.as_labels(y, "y", len(weights))
         if labels.dtype.kind == "f":
             counted = labels[weights > 0]
             if counted.min() >= 0 and counted.max() <= 1 and (counted % 1).any():
                 return np.clip(labels, 0, 1).astype(float)[None], np.array([0, 1])
-        classes, codes = _labels(labels, weights)
+        classes, codes = read_classes(labels, weights)
         if len(classes) > 2:
             if labels.dtype.kind == "f" and (classes % 1).any():
                 row = np.argmax(((labels < 0) | (labels > 1)) & (weights > 0))
@@ -57,6 +55,20 @@ class Binomial(Family):
                 problem = f"y has {len(classes)} classes, the third at row {row}"
             raise ValueError(f'{problem}; for more than two classes use family="multinomial"')
         return codes.astype(float)[None], classes
+
+    def encode_held_out(self, y: Any, weights: Floats, classes: Any) -> Floats:
+        labels = check.as_labels(y, "y", len(weights))
+        if labels.dtype.kind == "f" and classes.tolist() == [0, 1]:
+            values, known = np.clip(labels, 0, 1), (labels >= 0) & (labels <= 1)
+        else:
+            values = labels == classes[1]
+            known = values | (labels == classes[0])
+        if (bad := ~known & (weights > 0)).any():
+            raise ValueError(
+                f"y is {labels[bad].tolist()[0]!r} at row {bad.argmax()}, but the model's classes "
+                f"are {classes.tolist()}; use those labels"
+            )
+        return values.astype(float)[None]
 
     def decode(self, y: Floats, classes: Any) -> Any:
         return y[0] if (y % 1).any() else classes[y[0].astype(int)]
@@ -82,6 +94,9 @@ class Binomial(Family):
     def mean(self, eta: Floats) -> Floats:
         return 1 / (1 + super().mean(-eta))
 
+    def link(self, mean: Floats) -> Floats:
+        return super().link(mean) - super().link(1 - mean)
+
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         eta = eta[..., 0, :]
         softplus = np.log1p(np.exp(-np.abs(eta))) + np.maximum(eta, 0)
@@ -98,9 +113,10 @@ class Multinomial(Family):
     grouped: bool = False
 
     relative = True
+    has_dispersion = False
 
     def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
-        classes, codes = _labels(y, weights)
+        classes, codes = read_classes(y, weights)
         if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > len(codes) / 2:
             row = np.argmax(classes[codes] % 1 != 0)
             raise ValueError(f"y is continuous, {classes[codes[row]]:g} at row {row}; pass labels")
@@ -138,3 +154,6 @@ class Multinomial(Family):
 
     def diverges(self, y: Floats, eta: Floats) -> bool:
         return bool(np.ptp(eta, axis=-2).max() > CERTAIN)
+
+
+register(Binomial(), Multinomial())

@@ -8,8 +8,8 @@ import numpy as np
 from _regfast.family.cox import Cox as CoreCox
 from _regfast.family.family import Family as CoreFamily
 from regfast import _checks as check
-from regfast._families.base import Family, Units
-from regfast._families.classes import CERTAIN
+from regfast._families.base import CERTAIN, Family, Units
+from regfast._families.registry import register
 from regfast._types import Floats, Ints
 
 
@@ -84,3 +84,6 @@ class Cox(Family):
 
     def diverges(self, y: Floats, eta: Floats) -> bool:
         return bool(np.ptp(eta) > CERTAIN)
+
+
+register(Cox())

@@ -9,6 +9,7 @@ from _regfast.family.family import Family as CoreFamily
 from _regfast.family.gaussian import Gaussian as CoreGaussian
 from regfast import _checks as check
 from regfast._families.base import Family, Units
+from regfast._families.registry import register
 from regfast._types import Floats
 
 ROUNDING = 2 * np.finfo(float).eps  # a spread below this share of the mean is no spread
@@ -52,9 +53,15 @@ class Gaussian(Family):
     def mean(self, eta: Floats) -> Floats:
         return eta
 
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
     def deviance(self, y: Floats, eta: Floats) -> Floats:
         return np.square(y - eta).sum(axis=-2)
 
     def misfit(self, deviance: Floats, n: float, n_outputs: int) -> Floats:
         with np.errstate(divide="ignore"):
             return n * n_outputs * (np.log(2 * np.pi * deviance / n_outputs) + 1)
+
+
+register(Gaussian())

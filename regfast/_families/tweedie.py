@@ -8,8 +8,8 @@ import numpy as np
 from _regfast.family.family import Family as CoreFamily
 from _regfast.family.tweedie import Tweedie as CoreTweedie
 from regfast import _checks as check
-from regfast._families.base import Family, Units, shifted
-from regfast._families.classes import CERTAIN, x_log_x
+from regfast._families.base import CERTAIN, Family, Units, shifted, x_log_x
+from regfast._families.registry import register
 from regfast._types import Floats
 
 
@@ -22,6 +22,8 @@ class Tweedie(Family):
 
     power: float = 1.5
 
+    positive = True
+
     def __post_init__(self) -> None:
         check.number(self.power, "Tweedie's power", 1, 2)
 
@@ -29,7 +31,17 @@ class Tweedie(Family):
     def name(self) -> str:
         return {1.0: "poisson", 2.0: "gamma"}.get(self.power, f"tweedie({self.power:g})")
 
+    @property
+    def has_dispersion(self) -> bool:
+        return self.power != 1
+
     def encode(self, y: Any, weights: Floats) -> tuple[Floats, Any]:
+        values = self.encode_held_out(y, weights, None)
+        if not values[0].any(where=weights > 0):
+            raise ValueError(f"y is all zero, so the {self.name} family has no events to fit")
+        return values, None
+
+    def encode_held_out(self, y: Any, weights: Floats, classes: Any) -> Floats:
         values = check.as_columns(y, "y", len(weights))
         if len(values) > 1:
             raise ValueError(f"y must have one column for the {self.name} family")
@@ -40,9 +52,7 @@ class Tweedie(Family):
                 f"y is {values[0, bad.argmax()]:g} at row {bad.argmax()}, "
                 f"but the {self.name} family needs {need}"
             )
-        if not values[0].any(where=weights > 0):
-            raise ValueError(f"y is all zero, so the {self.name} family has no events to fit")
-        return values, None
+        return values
 
     def core(
         self, y: Floats, shares: Floats, offset: Floats | None, intercept: bool
@@ -77,10 +87,10 @@ class Tweedie(Family):
     def misfit(self, deviance: Floats, n: float, n_outputs: int) -> Floats:
         """Poisson has no dispersion; the others' is estimated, by the saddlepoint approximation."""
         with np.errstate(divide="ignore"):
-            return n * (deviance if self.power == 1 else np.log(deviance))
+            return n * (np.log(deviance) if self.has_dispersion else deviance)
 
     def saturated_misfit(self, y: Floats, weights: Floats) -> float:
-        if self.power != 1:
+        if self.has_dispersion:
             return 0.0
         from scipy.special import gammaln
 
@@ -89,3 +99,6 @@ class Tweedie(Family):
 
     def diverges(self, y: Floats, eta: Floats) -> bool:
         return bool((eta < np.log(y.mean()) - CERTAIN)[..., y == 0].any())
+
+
+register(Tweedie(1), Tweedie(2))

@@ -16,7 +16,7 @@ from regfast._cv.result import CrossValidation
 from regfast._cv.search import search
 from regfast._cv.validator import Validator
 from regfast._data import Data, Given
-from regfast._families import Binomial, Gaussian, as_family
+from regfast._families import Binomial, Gaussian, Tweedie, as_family
 from regfast._large.blocks import Blocks, Input, Source
 from regfast._large.chunks import Chunk, Reader, names_of
 from regfast._large.folding import Folding, as_fold_count, as_seed
@@ -28,6 +28,8 @@ from regfast._results import Fitted, Path
 from regfast._settings import Settings
 from regfast._tables.reading import as_frame
 from regfast._threads import SMALL_WORK, team_for
+
+ON_DASK = (Gaussian(), Binomial(), Tweedie(1))
 
 
 def _width(X: Any) -> int:
@@ -45,10 +47,11 @@ class Job:
 
     def __init__(self, given: Given, settings: Settings, n_folds: int) -> None:
         self.given, self.family = given, as_family(given.family)
-        if self.family.name not in ("gaussian", "binomial", "poisson"):
+        if self.family not in ON_DASK:
             raise ValueError(
-                f"family={self.family.name!r} is not supported on Dask data; use 'gaussian', "
-                "'binomial' or 'poisson', or bring the data into memory with .compute()"
+                f"family={self.family.name!r} is not supported on Dask data; use "
+                f"{', '.join(repr(each.name) for each in ON_DASK)}, or bring the data into memory "
+                "with .compute()"
             )
         if given.y is None:
             raise ValueError("a fit requires y to be passed, but the target y is None")

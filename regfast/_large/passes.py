@@ -16,7 +16,7 @@ from regfast._engine.fitter import solve_sample
 from regfast._engine.separation import sharpened, warn_if_growing
 from regfast._engine.solutions import Solutions
 from regfast._families import Binomial, Family
-from regfast._families.classes import CERTAIN
+from regfast._families.base import CERTAIN
 from regfast._large.blocks import Blocks, add_each
 from regfast._large.lockstep import in_lockstep
 from regfast._large.pass_sample import PassSample

@@ -18,7 +18,7 @@ from regfast._engine.spectrum import EPSILON, Products, Root, Spectrum
 from regfast._estimators.base import SquaredError
 from regfast._results import Model
 from regfast._threads import team_for
-from regfast._tools.resampling import in_memory
+from regfast._tools.inputs import in_memory
 from regfast._types import Floats, Ints, Matrix
 from regfast._warnings import warn
 

@@ -20,7 +20,8 @@ from regfast._predict import linear_predictors
 from regfast._results import read_only
 from regfast._settings import MAX_ITER, Settings
 from regfast._threads import share_out, team_for
-from regfast._tools.resampling import MOST_REPEATS, each_weighting, generator, in_memory
+from regfast._tools.inputs import generator, one_response
+from regfast._tools.resampling import MOST_REPEATS, each_weighting
 from regfast._types import Floats, Ints
 from regfast._warnings import warn_if_uncertified
 
@@ -148,9 +149,8 @@ def bias_variance(
         n_jobs=n_jobs,
         progress=progress,
     )
-    data, settings = in_memory(Given(X, y, sample_weight=sample_weight), settings, "bias_variance")
-    if data.n_outputs > 1:
-        raise ValueError(f"y has {data.n_outputs} columns; pass bias_variance one at a time")
+    given = Given(X, y, sample_weight=sample_weight)
+    data, settings = one_response(given, settings, "bias_variance")
     with team_for(settings, data.cells, 2 * n_pairs) as team:
         grid = Fitter(whole_sample(data, settings, team), settings, team).grid()
         fits = _Fits(replace(settings, alphas=grid), team)

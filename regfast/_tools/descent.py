@@ -18,7 +18,7 @@ from regfast._predict import multiply
 from regfast._results import read_only
 from regfast._settings import Settings
 from regfast._threads import team_for
-from regfast._tools.resampling import in_memory
+from regfast._tools.inputs import one_response
 from regfast._types import Floats, Matrix
 
 MOST_CELLS = 1 << 28  # of the coefficients of all steps: 2 GB
@@ -125,10 +125,9 @@ def descent_path(
         preprocess=preprocess,
         progress=False,
     )
-    data, settings = in_memory(Given(X, y, sample_weight=sample_weight), settings, "descent_path")
+    given = Given(X, y, sample_weight=sample_weight)
+    data, settings = one_response(given, settings, "descent_path")
     context, p = Context.of(data, settings), data.X.shape[1]
-    if data.n_outputs > 1:
-        raise ValueError(f"y has {data.n_outputs} columns; pass descent_path one at a time")
     if n_steps * p > MOST_CELLS:
         raise ValueError(
             f"n_steps={n_steps:,} would keep over {MOST_CELLS:,} coefficients; with {p:,} "

@@ -9,9 +9,9 @@ import numpy as np
 
 from regfast._cv.evidence import Evidence
 from regfast._cv.result import CrossValidation
-from regfast._cv.search import still_falling
 from regfast._display.axes import axis, plain
 from regfast._display.table import Summarised, Table, shorten
+from regfast._families import Gaussian
 
 WIDE_GAP = 0.25  # between validation and training loss, as a share of the empty model's loss
 LITTLE = 0.1  # explained share of squared error; other deviances count from a tenth of this
@@ -123,7 +123,7 @@ def diagnose(cv: CrossValidation) -> Diagnosis:
 def _verdict(cv: CrossValidation) -> Finding:
     """Losses are put on a scale from 0 for a perfect model to 1 for the empty one."""
     train, gaps = cv.train_loss, cv.mean_loss - cv.train_loss
-    if cv.path.family == "cox" and cv.scoring == "deviance":
+    if not cv.path._context.family.by_rows and cv.scoring == "deviance":
         gaps = gaps - gaps[0]  # the held-out partial likelihood differs by a constant
     is_score = not cv.scoring.startswith("neg_") and train.min() < 0
     perfect = -1.0 if is_score or -1 <= train.min() < 0 else min(train.min(), 0.0)
@@ -142,13 +142,17 @@ def _verdict(cv: CrossValidation) -> Finding:
             "Mend any outlying rows first; then add rows, or drop columns that cannot matter."
         )
         return Finding("variance", message, advice, value=float(gap))
-    if explained < (LITTLE if cv.path.family == "gaussian" else LITTLE / 10):
+    if explained < (LITTLE if _is_gaussian(cv) else LITTLE / 10):
         advice = (
             "No penalty on this grid explains much. Add features, such as transformations or "
             "interactions; if those do not help, y is mostly noise."
         )
         return Finding("bias", message, advice, value=float(explained))
     return Finding("fine", message, "", value=float(gap))
+
+
+def _is_gaussian(cv: CrossValidation) -> bool:
+    return isinstance(cv.path._context.family, Gaussian)
 
 
 def _percent(share: float) -> str:
@@ -158,7 +162,7 @@ def _percent(share: float) -> str:
 def _edge(cv: CrossValidation) -> Iterator[Finding]:
     for edge, end, direction in ((-1, "smallest", "smaller"), (0, "largest", "larger")):
         # Nothing lies beyond a model that is empty already.
-        if still_falling(cv._curve, edge) and (edge or cv.path.deviance_ratio[0] > LITTLE / 2):
+        if cv._curve.still_falling(edge) and (edge or cv.path.deviance_ratio[0] > LITTLE / 2):
             yield Finding(
                 "grid edge",
                 f"The validation loss is lowest, {cv.mean_loss[edge]:.4g}, at the grid's {end} "
@@ -231,7 +235,7 @@ def _leaks(cv: CrossValidation, evidence: Evidence) -> Iterator[Finding]:
     if not len(evidence.alone) or evidence.n_contrasts < 7 + np.log2(cv.path.n_features):
         return
     column, score = int(evidence.columns[evidence.alone.argmax()]), float(evidence.alone.max())
-    squared = cv.path.family == "gaussian"
+    squared = _is_gaussian(cv)
     if score >= (ALMOST_ALL if squared else ALMOST_ORDERED):
         yield Finding(
             "leak",

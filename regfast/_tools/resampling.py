@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 from _regfast.base.team import Team
-from regfast import _checks as check
-from regfast._data import Data, Given, prepare
+from regfast._data import Data
 from regfast._engine.samples import SURVEY_CELLS, Sample, row_samples, suits_moments, whole_sample
 from regfast._settings import Settings
 from regfast._threads import share_out
@@ -18,26 +15,6 @@ Result = TypeVar("Result")
 
 MOST_REPEATS = 100_000
 NARROW = 100  # columns; up to here, cross-products are the faster way even to a short path
-
-
-def in_memory(given: Given, settings: Settings, tool: str) -> tuple[Data, Settings]:
-    """`prepare`, for a tool that reads its rows many times."""
-    if check.is_lazy(given.X):
-        raise TypeError(f"{tool} needs X in memory; call .compute() on it, or on a sample of it")
-    if settings.has_transformer:  # fitted once, it would carry every row's y into every sample
-        raise ValueError(f"{tool} does not support a transformer as preprocess; transform X first")
-    return prepare(given, settings)
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    try:
-        if isinstance(random_state, np.random.RandomState):
-            random_state = random_state.randint(2**31)
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"random_state must be None, a whole number from 0 or a generator, not {random_state!r}"
-        ) from error
 
 
 def each_weighting(

@@ -19,7 +19,8 @@ from regfast._engine.solutions import Solutions
 from regfast._results import read_only
 from regfast._settings import MAX_ITER, Settings
 from regfast._threads import team_for
-from regfast._tools.resampling import MOST_REPEATS, each_weighting, generator, in_memory
+from regfast._tools.inputs import generator, in_memory
+from regfast._tools.resampling import MOST_REPEATS, each_weighting
 from regfast._types import Floats, Ints
 from regfast._warnings import warn_if_uncertified
 
