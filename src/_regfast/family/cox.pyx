@@ -1,19 +1,23 @@
 """Cox's partial likelihood. After one sort, everything takes time linear in the rows."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, exp
 
 import numpy as np
 
 from _regfast.base.kernels cimport kernel
 from _regfast.family.family cimport Family
 
+cdef double HEADROOM = 100  # how far eta may pass its level; squared sums of risks stay finite
+
 ctypedef struct Moment:  # the rows of one stratum that share a time; its events come first
     int start, censored, stop
     bint opens  # whether it is its stratum's earliest
     double event_weight, tie_step
+    double carry  # turns the next moment's risks into this one's units; 0 between strata
 
 ctypedef struct Hazard:  # sums over a moment's terms, of f^k / denominator^2 for k = 0, 1, 2
     double[3] sums
+    double carry
 
 
 cdef class Cox(Family):
@@ -22,6 +26,9 @@ cdef class Cox(Family):
     R sums the risks w exp(eta) of the rows still at risk, D those of the events, and v is the
     events' mean weight. Efron's rule takes f = 0, 1/d, ..., (d - 1)/d, and Breslow's f = 0.
     `y` has rows for time, event and stratum. Arrays here are in sorted order.
+
+    A constant added to eta changes no term, so each moment measures eta from a *level* near the
+    largest still at risk. Then no denominator underflows, however far eta spreads.
     """
 
     cdef const Py_ssize_t[::1] order
@@ -59,7 +66,7 @@ cdef class Cox(Family):
             opens = not i or self.y[2, row] != self.y[2, earlier]
             if opens or self.y[0, row] != self.y[0, earlier]:
                 moment = self.moments + self.n_moments
-                moment[0] = Moment(i, i, i, opens, 0, 0)
+                moment[0] = Moment(i, i, i, opens, 0, 0, 0)
                 self.n_moments += 1
             moment.stop, earlier, self.denominators[i] = i + 1, row, 1
             if self.y[1, row]:
@@ -85,33 +92,46 @@ cdef class Cox(Family):
                 total += self.moments[m].event_weight * self.logs[i]
         return total
 
-    cdef double loss(self, int start, int count) noexcept nogil:
-        cdef const Moment* moment
-        cdef double at_risk = 0, dying, hazard = 0, spared, step, linear = 0, largest = -INFINITY
-        cdef Py_ssize_t row
+    cdef void level(self) noexcept nogil:
+        """Sets `logs` to eta less its moment's level, and each moment's `carry`."""
+        cdef Moment* moment
+        cdef double level = -INFINITY, largest
         cdef int m, i
         for i in range(self.n):
-            largest = max(largest, self.eta[i])
-        for i in range(self.n):  # a constant added to eta changes nothing
-            self.logs[i] = self.eta[self.order[i]] - largest
-            linear += self.weights[i] * self.y[1, i] * (self.eta[i] - largest)
+            self.logs[i] = self.eta[self.order[i]]
+        for m in range(self.n_moments - 1, -1, -1):
+            moment, largest = self.moments + m, -INFINITY
+            for i in range(moment.start, moment.stop):
+                largest = max(largest, self.logs[i])
+            moment.carry = 1
+            if largest > level + HEADROOM:
+                moment.carry, level = exp(level - largest), largest
+            for i in range(moment.start, moment.stop):
+                self.logs[i] -= level
+            level = -INFINITY if moment.opens else level
+
+    cdef double loss(self, int start, int count) noexcept nogil:
+        cdef const Moment* moment
+        cdef double at_risk = 0, dying, hazard = 0, spared, step, linear = 0
+        cdef Py_ssize_t row
+        cdef int m, i
+        self.level()
         kernel.exp(self.logs, self.risks, self.n)
         for m in range(self.n_moments - 1, -1, -1):
             moment, dying = self.moments + m, 0
+            at_risk *= moment.carry
             for i in range(moment.start, moment.stop):
                 self.risks[i] *= self.weights[self.order[i]]
                 if i < moment.censored:
-                    if self.logs[i] < -650:  # too far from the optimum for doubles
-                        return INFINITY
+                    linear += self.weights[self.order[i]] * self.logs[i]
                     dying += self.risks[i]
                 else:
                     at_risk += self.risks[i]
             for i in range(moment.censored - moment.start):
                 self.denominators[moment.start + i] = at_risk + (1 - i * moment.tie_step) * dying
-            at_risk = 0 if moment.opens else at_risk + dying
+            at_risk += dying
         for m in range(self.n_moments):
             moment, spared = self.moments + m, 0
-            hazard = 0 if moment.opens else hazard
             for i in range(moment.censored - moment.start):
                 step = moment.event_weight / self.denominators[moment.start + i]
                 hazard, spared = hazard + step, spared + step * i * moment.tie_step
@@ -120,6 +140,7 @@ cdef class Cox(Family):
                 self.residual[row] = -self.risks[i] * hazard
                 if i < moment.censored:
                     self.residual[row] += self.weights[row] + self.risks[i] * spared
+            hazard *= moment.carry
         return self.log_denominators() - linear
 
     cdef void curve(self, int start, int count) noexcept nogil:
@@ -132,6 +153,7 @@ cdef class Cox(Family):
             self.frozen_risks[i] = self.risks[i]
         for m in range(self.n_moments):
             moment = self.moments + m
+            self.frozen[m].carry = moment.carry
             for i in range(3):
                 self.frozen[m].sums[i] = 0
             for i in range(moment.censored - moment.start):
@@ -150,22 +172,23 @@ cdef class Cox(Family):
         cdef int m, i
         for m in range(self.n_moments - 1, -1, -1):
             moment, dying = self.moments + m, 0
+            at_risk *= self.frozen[m].carry
             for i in range(moment.start, moment.stop):
                 term = self.frozen_risks[i] * z[self.order[i]]
                 at_risk += term
                 dying += term * (i < moment.censored)
             self.tails[2 * m], self.tails[2 * m + 1] = at_risk, dying
-            at_risk = 0 if moment.opens else at_risk
         for m in range(self.n_moments):
             moment, sums = self.moments + m, self.frozen[m].sums
             at_risk, dying = self.tails[2 * m], self.tails[2 * m + 1]
-            reach = (0 if moment.opens else reach) + at_risk * sums[0] - dying * sums[1]
+            reach += at_risk * sums[0] - dying * sums[1]
             spared = at_risk * sums[1] - dying * sums[2]
             for i in range(moment.start, moment.stop):
                 row = self.order[i]
                 out[row] = self.curvature[row] * z[row] - self.frozen_risks[i] * (
                     reach - spared * (i < moment.censored)
                 )
+            reach *= self.frozen[m].carry
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
         """Each term's divergence is at most chi^2, as its shares move to the events."""
@@ -181,7 +204,7 @@ cdef class Cox(Family):
             for i in range(n_events):
                 share = rarity * self.denominators[moment.start + i] / (1 - i * moment.tie_step)
                 total += moment.event_weight * (share - 1)
-        return (1 - scale) * (1 - scale) * total
+        return (1 - scale) * (1 - scale) * total if scale != 1 else 0  # the total may be infinite
 
 
 def ranked_pairs(const double[:] time, const double[:] event, const double[:] weights,
