@@ -21,5 +21,6 @@ cdef class Certificate:
     cdef double gap(self, bint whole, double target) except -1 nogil
     cdef inline double violation_at(self, int i) noexcept nogil
     cdef inline double slack(self, int i) noexcept nogil
+    cdef bint is_held(self, int i, double target) noexcept nogil
     cdef bint is_projected(self, int i) noexcept nogil
     cdef double penalty_part(self, double scale) noexcept nogil

@@ -76,7 +76,8 @@ cdef class Certificate:
         for i in range(self.working.size):
             if self.working.slots[i].width and not (self.has_free and self.is_projected(i)):
                 allowed = net.dual_scale(self.penalty, self.working.slots + i, self.slack(i))
-                scale = min(scale, allowed)
+                if allowed < scale and not self.is_held(i, target):
+                    scale = allowed
         rest = self.penalty_part(scale) + noise * self.norm
         excess = (1 - scale) * self.loss.value  # by convexity, since the loss is never negative
         if rest + excess + nu * nu > target / 2 and (self.loss.quadratic or rest < 2 * target):
@@ -93,6 +94,13 @@ cdef class Certificate:
         if not self.decrement:
             return noise
         return noise + sqrt(self.decrement * self.working.slots[i].curvature)
+
+    cdef bint is_held(self, int i, double target) noexcept nogil:
+        """Whether a bound is so near that it balances the pull, at a negligible cost to the gap."""
+        return self.penalty.bounded and (
+            net.gap(self.penalty, self.working.slots + i, 1, self.slack(i))
+            <= target / 100 / self.working.size
+        )
 
     cdef bint is_projected(self, int i) noexcept nogil:
         """Whether the block is all but unpenalised, and balanced by that step or by rounding."""
