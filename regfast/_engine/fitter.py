@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from _regfast.base.team import Team
+from regfast._engine.basis import BasisFit, on_basis, rotatable
 from regfast._engine.iterative import IterativeFit
 from regfast._engine.ridge import RidgeFit, can_decompose
 from regfast._engine.row_space import RowSpaceFit, suits_row_space
@@ -26,45 +27,64 @@ class Fitter:
         given = not isinstance(settings.alphas, int)
         reaches_zero = given and settings.alphas[-1] == 0
         unpenalised = given and settings.alphas[0] == 0
+        crowded = False  # whether the unpenalised columns are too many to be independent
         if settings.penalty_factor is not None:
             factors = settings.factors(len(sample.factor))
             unpenalised |= not factors[factors < np.inf].any()
-        self.fit: RidgeFit | IterativeFit | RowSpaceFit
+            crowded = len(rotatable(sample, settings)[0]) >= sample.n_rows
+        self.fit: RidgeFit | IterativeFit | RowSpaceFit | BasisFit
         if (settings.l1_ratio == 0 or unpenalised) and can_decompose(
             sample, settings, unpenalised or reaches_zero
         ):
             self.fit = RidgeFit(sample, settings, team)
-        elif given and suits_row_space(sample, settings):
+        elif suits_row_space(sample, settings):
             self.fit = RowSpaceFit(sample, settings, team)
+        elif crowded and (rotated := on_basis(sample, settings, team)):
+            self.fit = rotated
         else:
             self.fit = IterativeFit(sample, settings, team)
 
     def grid(self) -> Floats:
         if not isinstance(self.settings.alphas, int):
             return self.settings.alphas
-        assert not isinstance(self.fit, RowSpaceFit)
         top, bottom = self.fit.span()
         eps = self.settings.eps or bottom / top
         return top * eps ** (np.arange(self.settings.alphas) / max(self.settings.alphas - 1, 1))
 
     def solve(self, alphas: Floats) -> Solutions:
         n_positive = np.count_nonzero(alphas) if alphas[-1] == 0 else len(alphas)
-        if (
-            n_positive < len(alphas)
-            and isinstance(self.fit, IterativeFit)
-            and can_decompose(self.sample, self.settings, True)
-        ):
-            solutions = self.fit.solve(alphas[:n_positive])
+        if isinstance(self.fit, RidgeFit):
+            solutions = self.fit.solve(alphas)
+        elif n_positive < len(alphas) and can_decompose(self.sample, self.settings, True):
+            solutions = self._mended(self.fit.solve(alphas[:n_positive]))
             if len(solutions.alphas) == n_positive:
                 zeros = replace(self.settings, alphas=alphas[n_positive:])
                 least_squares = RidgeFit(self.sample, zeros, self.team).solve(zeros.alphas)
                 solutions = joined(solutions, least_squares)
         else:
-            solutions = self.fit.solve(alphas)
+            solutions = self._mended(self.fit.solve(alphas))
         most = self.settings.max_nonzero
         if most is None:
             return solutions
         return solutions.take(slice(np.append(solutions.n_nonzero > most, True).argmax()))
+
+    def _mended(self, path: Solutions) -> Solutions:
+        """From the first penalty that missed the tolerance, tries again on an orthonormal basis."""
+        missed = ~(path.gaps <= self.settings.tol)
+        if not np.count_nonzero(missed):
+            return path
+        # Without a penalty, more of the columns can be rotated.
+        n_positive = int(np.count_nonzero(path.alphas))
+        for start, stop in ((0, n_positive), (n_positive, len(missed))):
+            if missed[start:stop].any():
+                start += int(missed[start:stop].argmax())
+                settings = replace(self.settings, alphas=path.alphas[start:stop])
+                if fit := on_basis(self.sample, settings, self.team):
+                    again = fit.solve(settings.alphas)
+                    if not again.gaps.max() >= path.gaps[start:stop].max():
+                        before, after = path.take(slice(start)), path.take(slice(stop, None))
+                        path = joined(joined(before, again), after)
+        return path
 
 
 def _adapted(sample: Sample, settings: Settings, team: Team) -> Settings:

@@ -26,6 +26,16 @@ def strengths(sample: Sample, settings: Settings) -> tuple[Floats, Floats]:
     return linear * factor, linear * factor**2
 
 
+def ridge_span(l2: Floats, n_rows: int, entry: float = 0.0) -> tuple[float, float]:
+    """The ends of the default grid where the L2 term rules. `entry` is the first entry, if any."""
+    wide = n_rows < len(l2)
+    # Ridge shrinks a direction by half where alpha equals its eigenvalue. These sum to:
+    variances = 1 / l2[l2 > 0]
+    typical = variances.sum() / n_rows / 10 if wide else variances.min()
+    top = entry or 10 * variances.sum()
+    return top, (1e-2 if wide else 1e-4) * min(top, typical)
+
+
 class CorePenalty:
     """`l1`, `l2` and `limits` are by column; `build` lays them out by coordinate."""
 
@@ -36,7 +46,7 @@ class CorePenalty:
         sizes = 1 if self.groups is None else np.bincount(self.groups)[self.groups]
         if ratio == 1:
             alone = linear if self.groups is None else np.where(sizes == 1, linear, np.inf)
-            linear[twins.redundant(sample.prints, alone, self.user_limits)] = np.inf
+            linear[twins.redundant(sample, alone, self.user_limits, settings.tol)] = np.inf
         excluded = linear == np.inf
         self.l1 = np.where(excluded, 0, linear) * (np.sqrt(sizes) * ratio * units.coef / units.loss)
         self.l2 = np.where(excluded, 0, quadratic) * ((1 - ratio) * units.coef**2 / units.loss)
@@ -65,11 +75,11 @@ class CorePenalty:
         return GroupPenalty(self._blocks(k * intercepts), *arrays)
 
     def _blocks(self, n_intercepts: int) -> Ints:
-        """Each coordinate's block. Excluded columns leave their groups."""
+        """Each coordinate's block. Columns that are excluded or have no L1 term stand alone."""
         p, k = len(self.l1), self.sample.n_outputs
         groups = np.arange(p)
         if self.groups is not None:
-            labels = np.where(self.l1 < np.inf, self.groups, p + groups)
+            labels = np.where((self.l1 > 0) & (self.l1 < np.inf), self.groups, p + groups)
             groups = np.unique(labels, return_inverse=True)[1]
         together = self.sample.family.grouped
         blocks = np.repeat(groups, k) if together else (groups[:, None] * k + np.arange(k)).ravel()

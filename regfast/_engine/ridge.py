@@ -41,7 +41,8 @@ class RidgeFit:
             self.scale = quadratic[self.columns] ** -0.5
         self.spectrum: Spectrum
         if not len(self.columns) or self.scale.max() == np.inf:
-            self.spectrum = Root(sample, self.columns, self.scale, team)
+            least = 1.0 if isinstance(settings.alphas, int) else settings.alphas[-1]
+            self.spectrum = Root(sample, self.columns, self.scale, team, least)
             return
         self.spectrum = Products(sample, self.columns, self.scale, team)
         lone = not settings.spectrum and np.shape(settings.alphas) == (1,)
@@ -60,7 +61,7 @@ class RidgeFit:
     def resolve(self, alpha: float) -> Spectrum:
         """A decomposition that is accurate down to this penalty."""
         if not self.spectrum.resolves(alpha):
-            self.spectrum = Root(self.sample, self.columns, self.scale, self.team)
+            self.spectrum = Root(self.sample, self.columns, self.scale, self.team, alpha)
         return self.spectrum
 
     def solve(self, alphas: Floats) -> Solutions:

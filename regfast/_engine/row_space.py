@@ -11,7 +11,7 @@ import numpy as np
 from _regfast.base.team import Team
 from regfast._data import Data
 from regfast._engine.iterative import IterativeFit
-from regfast._engine.penalties import strengths
+from regfast._engine.penalties import CorePenalty, ridge_span, strengths
 from regfast._engine.samples import RowSample, Sample, whole_sample
 from regfast._engine.solutions import Solutions, in_user_units
 from regfast._engine.spectrum import Products
@@ -41,6 +41,10 @@ class RowSpaceFit:
     sample: Sample
     settings: Settings
     team: Team
+
+    def span(self) -> tuple[float, float]:
+        units = self.sample.loss(self.team, may_screen=False)[1]
+        return ridge_span(CorePenalty(self.sample, self.settings, units).l2, self.sample.n_rows)
 
     def solve(self, alphas: Floats) -> Solutions:
         sample, settings, team = self.sample, self.settings, self.team

@@ -16,14 +16,13 @@ from scipy import linalg
 from _regfast.base.team import Team
 from regfast._engine.eigen_root import Blur, eigen_root
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
+from regfast._engine.svd import cutoff_of, grain_of, scaled_svd
 from regfast._families import Units
 from regfast._threads import interruptible, share_out
 from regfast._types import Floats, Ints
 
 EPSILON = float(np.finfo(float).eps)
 WORST_CONDITION = 1e7  # of a matrix of products, which then still gives nine digits
-GRADED = 1e4  # a range of column scales that an ordinary SVD would blur
-COARSEST = 1e-6  # detail above this share of a column's spread is never put down to rounding
 
 
 class Fits(NamedTuple):
@@ -187,36 +186,37 @@ class Root(Spectrum):
     """The SVD of a matrix R with the cross-products of [sqrt(W) Z, y], and at most as many rows.
 
     It does not square the condition number. Rank is judged before the penalty's scaling, and
-    unpenalised columns, whose `scale` is infinite, are projected out first.
+    unpenalised columns, whose `scale` is infinite, are projected out first. Only without a penalty
+    does dependence up to the rounding of X's storage count as exact; `least` is the least penalty.
     """
 
-    def __init__(self, sample: Sample, columns: Ints, scale: Floats, team: Team) -> None:
+    def __init__(
+        self, sample: Sample, columns: Ints, scale: Floats, team: Team, least: float = 0.0
+    ) -> None:
         root, y, self.squares, self.units, self.blur, grain = _root(sample, columns, team)
         self.columns, self.free = columns, scale == np.inf
         self.scale = scale[~self.free]
-        cutoff = EPSILON * max(root.shape) * 8
+        cutoff = cutoff_of(root)
         if self.blur is not None:
             cutoff = (self.blur.rounding / len(columns)) ** 0.5
-        span, lengths, rotation = _thin_svd(root[:, self.free], cutoff, grain[self.free])
+        even = np.ones(np.count_nonzero(self.free))
+        span, lengths, rotation = scaled_svd(root[:, self.free], even, cutoff, grain[self.free])
         self.free_rank = len(lengths)
         self.free_basis = rotation.T / lengths  # coefficients of an orthonormal basis of their span
         penalised = root[:, ~self.free]
         self.free_y, self.free_overlap = y @ span, span.T @ penalised
         self.y = y - self.free_y @ span.T
         self.root = penalised - span @ self.free_overlap
-        left, lengths, right = _thin_svd(self.root, cutoff, grain[~self.free])
-        if len(lengths) and np.ptp(self.scale):
-            turn, lengths, right = _graded_svd(lengths[:, None] * right, self.scale)
-            left = left @ turn
-        elif len(lengths):
-            lengths = lengths * self.scale[0]
+        self.reaches_zero = least == 0
+        grain = grain[~self.free] * self.reaches_zero
+        left, lengths, right = scaled_svd(self.root, self.scale, cutoff, grain)
         self.root = self.root * self.scale
         self.values, self.vectors = lengths[::-1] ** 2, right[::-1].T
         self.weights = (self.y @ left * lengths)[:, ::-1]
         self.unreached = max(self.squares - float(np.vdot(y, y)), 0)
 
     def resolves(self, alpha: float) -> bool:
-        return True
+        return alpha > 0 or self.reaches_zero
 
     def fit(self, alphas: Floats) -> Fits:
         alpha = alphas[:, None, None]
@@ -281,27 +281,5 @@ def _root(
         )
         if len(root) > root.shape[1]:
             root = interruptible(partial(np.linalg.qr, root, "r"), p)  # type: ignore[arg-type]
-    sizes = np.hypot(1, rows.centre * rows.factor)[columns]
-    grain = np.minimum(np.finfo(rows.data.X.dtype).eps * sizes, COARSEST)
+    grain = grain_of(rows.data.X.dtype, (rows.centre * rows.factor)[columns])
     return root[:, :p], root[:, p:].T, float(np.vdot(y, y)), units, None, grain
-
-
-def _thin_svd(matrix: Floats, cutoff: float, grain: Floats) -> tuple[Floats, Floats, Floats]:
-    """Without the singular values that are rounding, for columns of length at most 1.
-
-    `cutoff` is the rounding of the arithmetic, and `grain` that of each column as it was stored.
-    """
-    call = partial(np.linalg.svd, matrix, full_matrices=False)
-    left, lengths, right = interruptible(call, min(matrix.shape))
-    stored = np.sqrt(np.einsum("ij,ij,j->i", right, right, grain**2))
-    kept = lengths > np.maximum(cutoff * lengths.max(initial=1), stored)
-    return left[:, kept], lengths[kept], right[kept]
-
-
-def _graded_svd(matrix: Floats, scale: Floats) -> tuple[Floats, Floats, Floats]:
-    """The SVD of matrix * scale. Jacobi's method keeps the digits of small singular values."""
-    if scale.max() < GRADED * scale.min():
-        call = partial(np.linalg.svd, matrix * scale, full_matrices=False)
-        return interruptible(call, len(matrix))
-    lengths, right, left, work, _, _ = linalg.lapack.dgejsv((matrix * scale).T, joba=2)
-    return left, lengths * (work[0] / work[1]), right.T
