@@ -196,8 +196,9 @@ class Oracle:
             pull = self._sizes(v - l2 * beta)
             over = (l1 > 0) & (pull > l1)
             unbounded = np.isinf(np.where(v > 0, self.upper, self.lower))
+            far = abs(np.where(v > 0, self.upper, self.lower) - beta) > 1e-6
             shrinks = {1.0}
-            for limited in (over & unbounded, over & (unbounded | interior)):
+            for limited in (over & unbounded, over & (unbounded | interior), over & far):
                 ratios = l1[limited] / pull[limited]
                 shrinks.add(ratios.min(initial=1) * (1 - 1e-15))
             for t in shrinks:

@@ -9,6 +9,11 @@ import numpy as np
 from scipy.special import expit, kl_div, log_softmax, logsumexp, softmax, xlogy
 
 
+def divergence(q, log_p):
+    """`kl_div(q, p)`, for a p that may be too small to hold."""
+    return np.where(log_p > -600, kl_div(q, np.exp(log_p)), kl_div(q, 1) - 1 - q * log_p)
+
+
 class Gaussian:
     def loss(self, y, eta):
         return (y - eta) ** 2 / 2
@@ -61,25 +66,25 @@ class LogLink:
         self.power = power
 
     def loss(self, y, eta):
-        mu, a, b = np.exp(eta), 1 - self.power, 2 - self.power
+        a, b = 1 - self.power, 2 - self.power
         if self.power == 1:
-            return kl_div(y, mu)
+            return xlogy(y, y) - y * (eta + 1) + np.exp(eta)
         if self.power == 2:
-            return y / mu - 1 - np.log(y / mu)
-        return y**b / (a * b) - y * mu**a / a + mu**b / b
+            return y * np.exp(-eta) - 1 - np.log(y) + eta
+        return y**b / (a * b) - y * np.exp(a * eta) / a + np.exp(b * eta) / b
 
     def residual(self, y, eta):
-        return (y - np.exp(eta)) * np.exp((1 - self.power) * eta)
+        return y * np.exp((1 - self.power) * eta) - np.exp((2 - self.power) * eta)
 
     def hessian(self, y, eta):
-        mu, a, b = np.exp(eta), 1 - self.power, 2 - self.power
-        return (b * mu**b - a * y * mu**a)[..., None]
+        a, b = 1 - self.power, 2 - self.power
+        return (b * np.exp(b * eta) - a * y * np.exp(a * eta))[..., None]
 
     def slack(self, y, eta, r):
         if self.power == 1:
-            return kl_div(y - r, np.exp(eta))
+            return divergence(y - r, eta)
         if self.power == 2:
-            return kl_div(1 + r, y * np.exp(-eta))
+            return divergence(1 + r, np.log(y) - eta)
         # No closed form: bisect for the predictor whose residual is r.
         low, high = eta - 60, eta + 60
         attained = (self.residual(y, low) >= r) & (r >= self.residual(y, high))

@@ -16,6 +16,8 @@ from regfast import Cox, Multinomial, Tweedie, fit_path
 
 FIRST = int(os.environ.get("RANDOM_FIRST", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_PROBLEMS", 300)))
+# Nearly separated Cox models; unpenalised groups; more free columns than rows; eta past 1000.
+HARD_SEEDS = [45710, 47025, 49251, 36621, 41127, 45641, 49258]
 FAMILIES = ["gaussian"] * 5 + ["responses", "binomial", "binomial", "poisson", "gamma"]
 FAMILIES += [Tweedie(1.4), "multinomial", Multinomial(grouped=True), "cox", Cox("breslow")]
 STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array, sparse.csr_array]
@@ -93,12 +95,61 @@ def random_problem(seed):
     return X, y, options, judge, rng
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_solution_is_certified_and_truly_optimal(seed):
+def harder(rng, X, y, options):
+    """The same problem with more to go wrong."""
+    n, p = X.shape
+    name = getattr(options["family"], "name", options["family"])
+
+    def sometimes(share=0.25):
+        return rng.random() < share
+
+    if sometimes():  # repeated rows, with other responses
+        X[rng.integers(n, size=n // 2)] = X[rng.integers(n, size=n // 2)]
+    if sometimes():  # low rank
+        rank = 1 + min(n, p) // 3
+        X = X[:, :rank] @ rng.integers(-2, 3, (rank, p))
+    if sometimes():  # means far above the spreads
+        X += 100 * X.std(axis=0) * rng.normal(size=p) * options["fit_intercept"]
+    if sometimes() and options["standardize"]:
+        X *= 10.0 ** rng.uniform(-25, 25, p)
+    if sometimes() and name == "gaussian" and "offset" not in options:
+        y = y * 10.0 ** rng.uniform(-3, 6)
+    if sometimes() and name == "cox":
+        y = np.column_stack([y, rng.integers(3, size=n) * (np.arange(n) > 2)])
+    if sometimes():
+        options["sample_weight"] = options.get("sample_weight", np.ones(n)) * rng.integers(1, 4, n)
+        options["sample_weight"] *= 10.0 ** rng.uniform(-10, 10)
+    if sometimes(0.1):
+        options["l1_ratio"] = rng.choice([1e-3, 1e-6])
+    return X, y
+
+
+def random_call(seed):
+    """X as stored, y, the problem's options, those that only steer the solver, and the oracle."""
     X, y, options, judge, rng = random_problem(seed)
-    stored = STORAGES[rng.integers(len(STORAGES))](X)
-    path = fit_path(stored, y, alphas=int(rng.choice([2, 6, 30])), **options)
-    oracle = judge(X, y, **options)
-    assert path.gaps.max() <= 1e-6
+    store, steering = STORAGES[rng.integers(len(STORAGES))], {"alphas": int(rng.choice([2, 6, 30]))}
+    if seed in HARD_SEEDS or rng.random() < 0.5:
+        return store(X), y, options, steering, judge(X, y, **options)
+    X, y = harder(rng, X, y, options)
+    # Rounding turns exact dependence into noise, which the oracle cannot judge without a penalty.
+    precision = rng.choice([np.float32, float])
+    stored = store(X.astype(precision if np.all(options.get("penalty_factor", 1)) else float))
+    if not sparse.issparse(stored) and rng.random() < 0.2:
+        stored = np.repeat(stored, 2, axis=1)[:, ::2]
+    elif sparse.issparse(stored) and rng.random() < 0.2:
+        stored = stored.tocoo()
+    steering |= {"tol": rng.choice([1e-3, 1e-6, 1e-6, 1e-8]), "n_jobs": int(rng.choice([1, 2]))}
+    if rng.random() < 0.2:
+        steering["eps"] = rng.choice([0.3, 1e-3])
+    if rng.random() < 0.1 and "penalty_factor" not in options and options["l1_ratio"] > 0.1:
+        steering["max_nonzero"] = 5
+    return stored, y, options, steering, judge(stored, y, **options)
+
+
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *HARD_SEEDS}))
+def test_every_solution_is_certified_and_truly_optimal(seed):
+    X, y, options, steering, oracle = random_call(seed)
+    path, tol = fit_path(X, y, **steering, **options), steering.get("tol", 1e-6)
+    assert path.gaps.max() <= tol
     for k in {0, len(path) // 2, len(path) - 1}:
-        assert oracle.null < 1e-12 or oracle.gap(path[k]) <= 1.001e-6
+        assert oracle.null < 1e-12 or oracle.gap(path[k]) <= 1.001 * tol
