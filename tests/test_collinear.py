@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import Oracle, assert_certified, assert_close
+from oracle import Oracle, assert_certified, assert_close, assert_same_path
 from problems import regression, weights
 from problems_structured import problem
 from scipy import sparse
@@ -80,3 +80,10 @@ def test_columns_that_differ_by_more_than_their_rounding_are_not_twins():
     better = X[:, 0] + 3e-7 * (y - y.mean()) / y.std() * X[:, 0].std()
     path = fit_path(np.column_stack([X, better]), y, alphas=[0.1], tol=1e-12)
     assert path.coefs[0, -1] != 0
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_wide_ridge_has_one_default_grid_in_the_row_space_and_on_all_columns(family):
+    X, y, options = problem(family, 30, 150)
+    options |= {"l1_ratio": 0, "standardize": False, "alphas": 4, "tol": 1e-12}
+    assert_same_path(fit_path(X, y, **options), fit_path(sparse.csc_array(X), y, **options), 1e-4)

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from oracle import assert_certified, assert_close
 from oracle_families import PartialLikelihood
-from problems_structured import survival
 
 from regfast import Cox, fit_path
 
 
-@pytest.mark.parametrize("slope", [-700, -60, 400])
+@pytest.mark.parametrize("slope", [-12, -1, 12])
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 def test_loss_residual_and_hessian_match_written_out_risk_sets(ties, slope):
-    rng, (_, y) = np.random.default_rng(0), survival(60, n_strata=2)
-    w, z = rng.dirichlet(np.ones(60)), rng.normal(size=60)
-    eta = slope * y[:, 0] + rng.normal(size=60) + 3000 * (y[:, 2] > 0)
+    rng, n = np.random.default_rng(0), 400
+    y = np.column_stack([rng.integers(150, size=n), rng.random(n) < 0.7, rng.random(n) < 0.5])
+    w, z = rng.dirichlet(np.ones(n)), rng.normal(size=n)
+    eta = slope * y[:, 0] + rng.normal(size=n) + 3000 * y[:, 2]
     family, truth = Cox(ties), PartialLikelihood(y, w, ties)
     core = family.core(family.encode(y, w)[0], w, None, False)[0]
     loss, residual = core.at(eta)

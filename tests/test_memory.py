@@ -121,8 +121,9 @@ def output_of(script):
 @pytest.mark.skipif(not hasattr(LIBC, "mallinfo2"), reason="needs glibc 2.33")
 def test_ten_thousand_fits_leak_nothing():
     n_bytes, n_objects, n_threads = map(int, output_of(MANY_FITS).split())
-    assert n_bytes < 100_000  # the smallest array of the core, lost by one kind of fit, is more
-    assert n_objects < 400
+    # Each kind of single fit runs 1,200 times, and the least allocation takes 32 bytes.
+    assert n_bytes < 32 * 1200
+    assert n_objects < 1200
     assert n_threads <= 0
 
 
