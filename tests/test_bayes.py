@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
-from scipy import optimize, sparse, stats
+from scipy import linalg, optimize, sparse, stats
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -124,3 +124,24 @@ def test_degrees_of_freedom_and_condition_number_of_ridge(shape):
     lasso = fit_path(X, y)
     assert lasso.condition_number is None
     np.testing.assert_array_equal(lasso.degrees_of_freedom, lasso.n_nonzero)
+
+
+def test_wide_data_keeps_its_noise():
+    """The likelihood is that of the n - 1 contrasts, which do not depend on the intercept."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 400))
+    y = X @ rng.normal(size=400) / 20 + rng.normal(size=200)
+    model = BayesianRidge().fit(X, y)
+    contrasts = linalg.null_space(np.ones((1, 200))).T
+    Z = contrasts @ X / X.std(axis=0)
+    values, vectors = np.linalg.eigh(Z @ Z.T)
+
+    def surprise(logs):
+        noise, prior = np.exp(-logs)
+        return -stats.norm.logpdf(
+            y @ contrasts.T @ vectors, 0, (noise + prior * values) ** 0.5
+        ).sum()
+
+    best = optimize.minimize(surprise, [0, 5], method="Nelder-Mead", tol=1e-9)
+    np.testing.assert_allclose([model.alpha_, model.lambda_], np.exp(best.x), rtol=1e-2)
+    assert 0.3 < 1 / model.alpha_ < 3

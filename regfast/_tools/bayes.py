@@ -209,6 +209,9 @@ class BayesianRidge(SquaredError):
         )
         noise = self._given_or("alpha_init", 1 / y_variance)
         prior = self._given_or("lambda_init", 1 / unit)
+        # Centred columns that span all centred responses fit y's mean, 0, without any error. If
+        # that counted as an observation, the likelihood would grow without end as the noise fell.
+        n_free = n - (self.standardize and self.fit_intercept and 0 < n - len(values) <= 1 < n)
         squares, scores, n_iter, change = np.square(estimates), [], 0, np.inf
         explained = values * squares
         # With no signal and no gamma prior, the coefficients' size would fall without end.
@@ -220,13 +223,14 @@ class BayesianRidge(SquaredError):
             freedoms, size = float(kept.sum()), float(np.square(kept) @ squares)
             misfit = n * float(unreached + np.square(penalty / totals) @ explained)
             if self.compute_score:
-                score = n * np.log(noise / (2 * np.pi)) - np.log1p(values / penalty).sum()
+                score = n_free * np.log(noise / (2 * np.pi)) - np.log1p(values / penalty).sum()
                 score -= noise * (misfit + 2 * noise_rate) + prior * (size + 2 * prior_rate)
                 scores.append(score / 2 + noise_shape * np.log(noise) + prior_shape * np.log(prior))
             if change <= tol or n_iter == max_iter:
                 break
             new_prior = (freedoms + 2 * prior_shape or EPSILON) / max(size + 2 * prior_rate, least)
-            new_noise = (max(n - freedoms, EPSILON) + 2 * noise_shape) / (misfit + 2 * noise_rate)
+            left = max(n_free - freedoms, EPSILON)
+            new_noise = (left + 2 * noise_shape) / (misfit + 2 * noise_rate)
             change = max(abs(new_noise / noise - 1), abs(new_prior / prior - 1))
             noise, prior, n_iter = new_noise, new_prior, n_iter + 1
         self.alpha_, self.lambda_, self.penalty_ = float(noise), float(prior), float(penalty)
