@@ -46,7 +46,8 @@ class Fitted(Summarised):
     @property
     def classes(self) -> Any:
         """The sorted labels of a classification; binomial predictions are for the second."""
-        return self._context.classes
+        classes = self._context.classes
+        return None if classes is None else read_only(classes)
 
     @property
     def l1_ratio(self) -> float:
@@ -92,7 +93,7 @@ class Fitted(Summarised):
     def _predict(self, X: Any, offset: Any, mean: bool) -> Floats:
         """rows x alphas x outputs, less the axes that this result lacks."""
         if check.is_lazy(X):
-            from regfast._large.lazy import lazy_predict
+            from regfast._large.predict import lazy_predict
 
             return lazy_predict(self, X, offset, mean)
         X, stored = self._context.matrix(X), self._solutions
@@ -104,7 +105,7 @@ class Fitted(Summarised):
         if (offset := as_offset(offset, len(eta), eta.shape[2])) is not None:
             eta += offset.T[:, None, :]
         if mean:
-            eta = np.moveaxis(self._context.family.mean(np.moveaxis(eta, 0, 2)), 2, 0)
+            eta = self._context.family.mean(eta.transpose(1, 2, 0)).transpose(2, 0, 1)
         eta = self._per_output(eta, 2)
         return eta[:, 0] if isinstance(self, Model) else eta
 

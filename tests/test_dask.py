@@ -12,6 +12,7 @@ import pandas as pd
 import problems
 import pytest
 from dask.callbacks import Callback
+from dask.task_spec import GraphNode
 from distributed import Client, LocalCluster
 from scipy import sparse
 from sklearn.model_selection import PredefinedSplit, ShuffleSplit, StratifiedKFold
@@ -320,3 +321,16 @@ def test_a_worker_that_ends_mid_run(cluster, tmp_path):
     assert int(ended.read_text()) in workers
     expected = Moments().update(X, y).cv_path()
     np.testing.assert_allclose(actual.fold_losses, expected.fold_losses, rtol=1e-9)
+
+
+def test_graphs_hold_task_objects_as_tuples_are_deprecated():
+    model = fit_path(X, y, alphas=0.1)[0]
+    for offset in (None, lazy(OFFSET, 170)):
+        graph = model.predict(lazy(X), offset).__dask_graph__()
+        ours = [task for key, task in graph.items() if "regfast" in str(key)]
+        assert ours and all(isinstance(task, GraphNode) for task in ours)
+
+
+def test_an_empty_cell_is_not_referred_to_preprocess():
+    with pytest.raises(ValueError, match=r"NaN.*fill them in beforehand\.$"):
+        fit_path(lazy(np.where(X > 2, np.nan, X)), y)

@@ -5,7 +5,7 @@ Graphs are taken unoptimised, so that the X and y of one source share the tasks 
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial, reduce
 from itertools import pairwise
@@ -16,6 +16,7 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 from dask.delayed import Delayed
+from dask.task_spec import DataNode, List, Task, TaskRef
 
 from regfast import _checks as check
 from regfast._large.chunks import Chunk, Names, located
@@ -23,6 +24,16 @@ from regfast._large.chunks import Chunk, Names, located
 FAN_IN = 4  # partial results that one task merges, and so holds at once
 
 Graph = dict[Any, Any]
+
+
+def width_of(X: Any) -> int:
+    if getattr(X, "ndim", None) != 2:
+        raise ValueError("X must be a Dask array of 2 dimensions, or a Dask data frame")
+    if np.isnan(X.shape[1]):
+        raise ValueError("X has an unknown number of columns; call X.compute_chunk_sizes()")
+    if not X.shape[1]:
+        raise ValueError("X has no columns: 0 feature(s) while a minimum of 1 is required.")
+    return int(X.shape[1])
 
 
 class Input(IntEnum):
@@ -39,10 +50,29 @@ def _n_rows(block: Any) -> int:
     return int(block.shape[0])
 
 
-def _compute(graph: Graph, task: Any, **options: Any) -> Any:
+def _compute(graph: Graph, task: Task, **options: Any) -> Any:
     """On the scheduler that Dask is set to use: the current client, or else threads."""
-    name = _name("result")
-    return Delayed(name, graph | {name: task}).compute(**options)  # type: ignore[no-untyped-call]
+    return Delayed(task.key, graph | {task.key: task}).compute(**options)  # type: ignore[no-untyped-call]
+
+
+def _refs(keys: Sequence[Any]) -> List:
+    return List(*map(TaskRef, keys))
+
+
+def _mapped(
+    graph: Graph, call: Callable[..., Any], jobs: list[tuple[Any, ...]], ndim: int
+) -> tuple[Graph, list[Any]]:
+    """Adds a task for each job, `(run, *arguments)`, that gives `run(call, *arguments)`.
+
+    `call` is stored once. The keys are those of the row blocks of an array of `ndim` dimensions.
+    """
+    name, shared = _name("block"), DataNode(_name("call"), call)
+    keys = [(name, i, *[0] * (ndim - 1)) for i in range(len(jobs))]
+    tasks = {
+        key: Task(key, run, TaskRef(shared.key), *arguments)
+        for key, (run, *arguments) in zip(keys, jobs, strict=True)
+    }
+    return graph | tasks | {shared.key: shared}, keys
 
 
 @dataclass
@@ -67,11 +97,9 @@ class Source:
         keys = [part.key for part in parts]
         return cls(collection, dict(parts[0].__dask_graph__()), keys, [np.nan] * len(keys))
 
-    def map(self, call: Callable[[Any], Any]) -> tuple[Graph, list[Any]]:
+    def map(self, call: Callable[[Any], Any], ndim: int = 1) -> tuple[Graph, list[Any]]:
         """A graph with a task for each block, and their keys."""
-        name, shared = _name("block"), _name("call")
-        tasks = {(name, i): (operator.call, shared, key) for i, key in enumerate(self.keys)}
-        return self.graph | tasks | {shared: call}, list(tasks)
+        return _mapped(self.graph, call, [(operator.call, TaskRef(key)) for key in self.keys], ndim)
 
     def probe(self) -> "Source":
         """Blocks of the same lengths. A frame's index can often be had without its columns."""
@@ -81,12 +109,12 @@ class Source:
         return index if len(index.keys) == len(self.keys) else self
 
     def rows(self, start: int, stop: int, edges: Any) -> Any:
-        """The task or key for these rows, given the first row of each block."""
+        """A task or a reference that gives these rows, given the first row of each block."""
         first, last = np.searchsorted(edges, [start, stop - 1], side="right") - 1
         if (edges[first], edges[first + 1]) == (start, stop):
-            return self.keys[first]
+            return TaskRef(self.keys[first])
         cut = partial(_cut, start - edges[first], stop - start, edges[first : last + 2])
-        return (cut, self.keys[first : last + 1])
+        return Task(None, cut, _refs(self.keys[first : last + 1]))
 
 
 def _cut(skipped: int, count: int, edges: Any, blocks: list[Any]) -> Any:
@@ -105,14 +133,15 @@ def _measure(sources: list[Source], **options: Any) -> None:
     for source in unknown:
         counts, keys = source.probe().map(_n_rows)
         graph |= counts
-        tasks.append(keys)
+        tasks.append(_refs(keys))
     if unknown:
-        for source, lengths in zip(unknown, _compute(graph, (list, tasks), **options), strict=True):
+        found = _compute(graph, Task(_name("lengths"), list, List(*tasks)), **options)
+        for source, lengths in zip(unknown, found, strict=True):
             source.lengths = lengths
 
 
 def _visit(
-    rows: range, position: int, names: Names | None, call: Callable[[Chunk], Any], parts: list[Any]
+    rows: range, position: int, names: Names | None, call: Callable[[Chunk], Any], *parts: Any
 ) -> Any:
     with located(rows.start, names):
         if parts[0] is not None and _n_rows(parts[0]) != len(rows):
@@ -120,8 +149,7 @@ def _visit(
                 f"the block of X that starts at row 0 has {_n_rows(parts[0])} rows, but Dask "
                 f"expected {len(rows)}; its chunks are stated wrongly, or differ between runs"
             )
-        X, y, sample_weight, offset, marks = parts
-        return call(Chunk(X, y, sample_weight, offset, marks, position))
+        return call(replace(Chunk(*parts), first_position=position))
 
 
 def _merged(merge: Callable[[Any, Any], Any], results: list[Any]) -> Any:
@@ -136,14 +164,15 @@ def add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
 class Blocks:
     """X's non-empty blocks of rows, each with the same rows of the other inputs.
 
-    `columns` holds y, sample_weight, offset and the marks, under the names that errors use.
+    `columns` holds some of y, sample_weight and offset, and then perhaps the marks, under the
+    name that errors use.
     """
 
     def __init__(
         self, X: Any, columns: dict[str, Any], names: Names | None, **options: Any
     ) -> None:
         self.names, self.options = names, options
-        given = {"X": X, **columns}
+        given = {"X": X, "y": None, "sample_weight": None, "offset": None} | columns
         sources = {name: Source.of(v, name) for name, v in given.items() if check.is_lazy(v)}
         _measure(list(sources.values()), **options)
         self.graph: Graph = {}
@@ -171,15 +200,14 @@ class Blocks:
         return [source.rows(rows.start, rows.stop, edges) for rows in self.spans]
 
     def map(
-        self, call: Callable[[Chunk], Any], only: Sequence[Input] = tuple(Input)
-    ) -> tuple[Graph, Any]:
+        self, call: Callable[[Chunk], Any], only: Sequence[Input] = tuple(Input), ndim: int = 1
+    ) -> tuple[Graph, list[Any]]:
         """A graph with a task for each block, and their keys. It reads `only` these inputs."""
-        name, shared = _name("block"), _name("call")
-        tasks: Graph = {}
+        jobs = []
         for i, (rows, position) in enumerate(zip(self.spans, self.positions, strict=True)):
             parts = [values[i] if k in only else None for k, values in enumerate(self.inputs)]
-            tasks[name, i] = (partial(_visit, rows, position, self.names), shared, parts)
-        return self.graph | tasks | {shared: call}, list(tasks)
+            jobs.append((partial(_visit, rows, position, self.names), *parts))
+        return _mapped(self.graph, call, jobs, ndim)
 
     def total(
         self,
@@ -189,12 +217,13 @@ class Blocks:
     ) -> Any:
         """One pass. Results are merged in the order of the rows, and None is left out."""
         graph, keys = self.map(call, only)
+        merged = partial(_merged, merge)
         while len(keys) > FAN_IN:
             name, starts = _name("merge"), range(0, len(keys), FAN_IN)
-            level = {(name, i): (partial(_merged, merge), keys[i : i + FAN_IN]) for i in starts}
-            graph.update(level)
-            keys = list(level)
-        result = _compute(graph, (partial(_merged, merge), keys), **self.options)
+            level = [Task((name, i), merged, _refs(keys[i : i + FAN_IN])) for i in starts]
+            keys = [task.key for task in level]
+            graph.update(zip(keys, level, strict=True))
+        result = _compute(graph, Task(_name("result"), merged, _refs(keys)), **self.options)
         if result is None:
             raise ValueError("sample_weight must not be all zero")
         return result

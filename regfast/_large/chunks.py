@@ -54,7 +54,8 @@ def located(first_row: int, names: Names | None) -> Iterator[None]:
         text = re.sub(r"(?<=at row )\d+", lambda row: str(int(row[0]) + first_row), str(error))
         if names is not None and text.startswith("X "):
             text = re.sub(r"(?<=, column )\d+", lambda j: f"{j[0]} ({names[int(j[0])]!r})", text)
-        error.args = (text,)
+        # `preprocess` is of no use on chunks.
+        error.args = (re.sub(r" with preprocess=\S+", " beforehand.", text),)
         raise
 
 

@@ -1,12 +1,10 @@
-"""`fit_path`, `cv_path` and `predict` on Dask arrays and data frames."""
+"""`fit_path` and `cv_path` on Dask arrays and data frames."""
 
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 from numbers import Integral
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from regfast import _checks as check
@@ -17,29 +15,19 @@ from regfast._cv.search import search
 from regfast._cv.validator import Validator
 from regfast._data import Data, Given
 from regfast._families import Binomial, Gaussian, Tweedie, as_family
-from regfast._large.blocks import Blocks, Input, Source
-from regfast._large.chunks import Chunk, Reader, names_of
+from regfast._large.blocks import Blocks, Input, width_of
+from regfast._large.chunks import Reader, names_of
 from regfast._large.folding import Folding, as_fold_count, as_seed
 from regfast._large.gaussian import SummaryValidator, as_score, summary_path
+from regfast._large.labels import extreme_labels, find_labels
 from regfast._large.passes import Passes, PassValidator, as_sum_measure
 from regfast._large.summary import by_column, require_room
-from regfast._large.workers import Worker, count_weighted, extreme_labels, find_labels
-from regfast._results import Fitted, Path
+from regfast._large.workers import Worker, count_weighted
+from regfast._results import Path
 from regfast._settings import Settings
-from regfast._tables.reading import as_frame
 from regfast._threads import SMALL_WORK, team_for
 
 ON_DASK = (Gaussian(), Binomial(), Tweedie(1))
-
-
-def _width(X: Any) -> int:
-    if getattr(X, "ndim", None) != 2:
-        raise ValueError("X must be a Dask array of 2 dimensions, or a Dask data frame")
-    if np.isnan(X.shape[1]):
-        raise ValueError("X has an unknown number of columns; call X.compute_chunk_sizes()")
-    if not X.shape[1]:
-        raise ValueError("X has no columns: 0 feature(s) while a minimum of 1 is required.")
-    return int(X.shape[1])
 
 
 class Job:
@@ -56,7 +44,7 @@ class Job:
         if given.y is None:
             raise ValueError("a fit requires y to be passed, but the target y is None")
         shape = given.y.shape if hasattr(given.y, "shape") else np.shape(given.y)
-        self.n_columns, self.n_outputs = _width(given.X), shape[1] if len(shape) > 1 else 1
+        self.n_columns, self.n_outputs = width_of(given.X), shape[1] if len(shape) > 1 else 1
         require_room(self.n_columns, self.n_outputs, n_folds)
         self.names = names_of(given.X._meta)
         self.settings = by_column(settings, self.names, self.n_columns)
@@ -148,35 +136,3 @@ def lazy_cross_validate(given: Given, choices: list[Settings], plan: Plan) -> Cr
         if relax:
             validator.gammas = GAMMAS
         return search(validator, [replace(job.settings, l1_ratio=c.l1_ratio) for c in choices])
-
-
-def _predict_block(fitted: Fitted, mean: bool, empty: Any, offset: Any, X: Any) -> Any:
-    return fitted._predict(X, offset, mean) if X.shape[0] else empty
-
-
-def _predict_chunk(fitted: Fitted, mean: bool, chunk: Chunk) -> Any:
-    return fitted._predict(chunk.X, chunk.offset, mean)
-
-
-def lazy_predict(fitted: Fitted, X: Any, offset: Any, mean: bool) -> Any:
-    """A Dask array. Only an offset for each row needs the blocks' lengths, if they are unknown."""
-    context, width = fitted._context, _width(X)
-    if isinstance(X, da.Array) or context.columns is None:
-        check.with_width(np.empty((0, width)), context.n_inputs)
-    else:
-        as_frame(X._meta, context.columns)
-    # One made-up row gives the shape, and warns just once of a missing offset.
-    plain, row = replace(fitted, _context=replace(context, encoder=None)), [0] * context.n_features
-    empty = plain._predict([row], None if offset is None else 0, mean)[:0]
-    if np.ndim(offset):
-        blocks = Blocks(X, {"y": None, "sample_weight": None, "offset": offset, "": None}, None)
-        graph, keys = blocks.map(partial(_predict_chunk, fitted, mean))
-        lengths: Any = [len(rows) for rows in blocks.spans]
-    else:
-        source = Source.of(X, "X")
-        graph, keys = source.map(partial(_predict_block, fitted, mean, empty, offset or 0))
-        lengths = source.lengths
-    name, corner = f"predict-{keys[0][0]}", (0,) * (empty.ndim - 1)
-    graph |= {(name, i, *corner): key for i, key in enumerate(keys)}
-    chunks = (tuple(lengths), *zip(empty.shape[1:]))
-    return da.Array(graph, name, chunks, meta=empty)  # type: ignore[no-untyped-call]

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from _regfast.base.team import Team
 from _regfast.family import binomial, tweedie
-from regfast import _checks as check
 from regfast._cv.scoring import Measure, Trial
 from regfast._data import Data
 from regfast._engine.cross_products import CrossProducts, cross_products
@@ -25,21 +24,6 @@ from regfast._types import Floats, Ints, Matrix
 def count_weighted(chunk: Chunk) -> list[int]:
     weights = chunk.sample_weight
     return [int(np.count_nonzero(read_weights(weights, len(weights))))]
-
-
-def extreme_labels(*labels: Any) -> Any:
-    """The two lowest and two highest labels, which tell classes from proportions."""
-    try:
-        distinct = np.unique(np.concatenate(labels))
-    except TypeError as error:
-        raise ValueError("y mixes text and numbers; give all labels the same type") from error
-    return np.delete(distinct, slice(2, -2))
-
-
-def find_labels(chunk: Chunk) -> Any:
-    n = len(chunk.y)
-    labels = check.as_labels(chunk.y, "y", n)[read_weights(chunk.sample_weight, n) > 0]
-    return extreme_labels(labels) if len(labels) else None
 
 
 class Totals(NamedTuple):
