@@ -58,7 +58,8 @@ __all__ += list(_LAZY)
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'regfast' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    globals()[name] = getattr(import_module(_LAZY[name]), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -148,11 +148,9 @@ class Encoder:
         return cells % len(table.numbers), features
 
     def _impute(self, numbers: Floats, columns: Ints) -> tuple[Floats, Cells]:
-        from sklearn.impute import SimpleImputer
-
-        imputer = SimpleImputer().set_output(transform="default").fit(self.fills[None, columns])
-        rows, k = np.nonzero(np.isnan(numbers) & self.flagged[columns])
-        return imputer.transform(numbers), (rows, self.starts[columns][k] + 1)
+        empty = np.isnan(numbers)
+        rows, k = np.nonzero(empty & self.flagged[columns])
+        return np.where(empty, self.fills[columns], numbers), (rows, self.starts[columns][k] + 1)
 
 
 def learn(table: Table, gaps: Ints, weights: Floats, fills: Floats | None = None) -> Encoder:

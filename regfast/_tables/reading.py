@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -19,6 +20,7 @@ NUMERIC_TYPES = {
     *(nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64),
     *(nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
 }
+ARRAY_TYPES = {*NUMERIC_TYPES, nw.Boolean, nw.Datetime, nw.Date, nw.Duration}
 DAY = dt.timedelta(days=1)
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -40,10 +42,11 @@ class Table:
     numbers: Floats
     texts: dict[int, Text]
 
-    @property
+    @cached_property
     def numeric(self) -> Ints:
         """The position of each column of `numbers`."""
-        return np.delete(np.arange(len(self.columns)), list(self.texts))
+        positions = np.arange(len(self.columns))
+        return np.delete(positions, list(self.texts)) if self.texts else positions
 
 
 def listed(values: Sequence[Any], most: int = 5) -> str:
@@ -87,7 +90,7 @@ def read(frame: nw.DataFrame[Any], expected: Sequence[str] | None = None) -> Tab
             if cells.dtype != object:  # as nullable types give; those are read one by one
                 blocks.append(check.as_numbers(cells, "X", keep_single=True))
                 places += block
-    for j in np.delete(np.arange(len(names)), places).tolist():
+    for j in sorted(set(range(len(names))).difference(places)):
         kinds[j], column = _column(frame.get_column(names[j]), expected[j] if expected else None)
         if isinstance(column, Text):
             texts[j] = column
@@ -124,16 +127,11 @@ def _column(series: nw.Series[Any], expected: str | None) -> tuple[str, Floats |
 
 def _as_found(series: nw.Series[Any], as_text: bool) -> tuple[str, Floats | Text]:
     dtype, present = series.dtype, ~series.is_null().to_numpy()
+    series = series if present.all() else series.drop_nulls()
     declared = dtype in (nw.Categorical, nw.Enum)
-    numbers = np.full(len(series), np.nan)
-    if not as_text and type(dtype) in {
-        *NUMERIC_TYPES,
-        nw.Boolean,
-        nw.Datetime,
-        nw.Date,
-        nw.Duration,
-    }:
-        values = series.drop_nulls().to_numpy()
+    numbers = np.full(len(present), np.nan)
+    if not as_text and type(dtype) in ARRAY_TYPES:
+        values = series.to_numpy()
         if values.dtype.kind in "mM":
             dated = values.dtype.kind == "M"
             since = values - np.datetime64(0, "D") if dated else values
@@ -144,7 +142,7 @@ def _as_found(series: nw.Series[Any], as_text: bool) -> tuple[str, Floats | Text
             return NUMBERS, numbers
 
     # Python objects are judged by what they are, each distinct one once.
-    cells = series.drop_nulls().to_list()
+    cells = series.to_list()
     try:
         distinct = dict.fromkeys(cells)
     except TypeError:
@@ -162,7 +160,7 @@ def _as_found(series: nw.Series[Any], as_text: bool) -> tuple[str, Floats | Text
     label_of = {cell: _label(cell) for cell in distinct}
     labels = [*sorted(filter(None, set(label_of.values()))), None]
     code_of = {label: code for code, label in enumerate(labels)}
-    codes = np.full(len(series), len(labels) - 1)
+    codes = np.full(len(present), len(labels) - 1)
     codes[present] = _looked_up({cell: code_of[label] for cell, label in label_of.items()}, cells)
     return TEXT, Text(labels, codes, declared)
 
