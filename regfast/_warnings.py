@@ -2,13 +2,30 @@
 
 import inspect
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
 from regfast._types import Floats
 
+_repeating = ContextVar("repeating", default=False)
+
+
+@contextmanager
+def already_warned() -> Iterator[None]:
+    """Silences `warn` while work is repeated. Python's own filters would silence every thread."""
+    token = _repeating.set(True)
+    try:
+        yield
+    finally:
+        _repeating.reset(token)
+
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    if _repeating.get():
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("regfast."):
         frame, level = frame.f_back, level + 1

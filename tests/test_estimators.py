@@ -1,14 +1,16 @@
 """The estimators keep scikit-learn's conventions, and are shells over the two functions."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
-from sklearn.metrics import d2_tweedie_score
+from sklearn.metrics import d2_tweedie_score, log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -17,6 +19,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import regfast
 from regfast import cv_path, fit_path
+from regfast._warnings import already_warned, warn
 
 NAMES = [name for name, module in regfast._LAZY.items() if "._estimators." in module]
 
@@ -39,12 +42,16 @@ def response(name):
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the checks' data is tiny and degenerate
 @pytest.mark.parametrize("name", NAMES)
 def test_scikit_learn_checks(name):
-    """Efron's rule counts tied rows, so a Cox row of weight 2 is not two rows; see below."""
     checks = list(estimator_checks_generator(getattr(regfast, name)()))
     assert len(checks) > 40
     for estimator, check in checks:
         title = check.func.__name__
-        if "array_api" not in title and not ("Cox" in name and "weight_equivalence" in title):
+        if "Cox" in name and "weight_equivalence" in title:
+            # Efron's rule counts tied rows, and the check wants seven digits of exp(eta).
+            estimator = clone(estimator).set_params(ties="breslow", tol=1e-13)
+            if name.endswith("CV"):  # its rows are separable, so tiny penalties fix fewer digits
+                estimator.set_params(eps=0.1)
+        if "array_api" not in title:
             check(estimator)
 
 
@@ -231,3 +238,40 @@ def test_tags_follow_the_family_and_never_raise():
     families = {"Poisson": True, regfast.Tweedie(1.5): True, "gaussian": False, "none": False}
     for family, positive in families.items():
         assert get_tags(regfast.GLMRegressor(family=family)).target_tags.positive_only == positive
+
+
+def test_a_refit_leaves_nothing_of_the_fit_before():
+    model = regfast.RidgeCV(store_cv_results=True).fit(X, Y)
+    assert not hasattr(model.set_params(store_cv_results=False).fit(X, Y), "cv_results_")
+    model = regfast.LogisticRegression().fit(X, np.where(Y > 0, "a", "b"))
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X * np.nan, np.where(Y > 0, "v", "u"))
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_repeated_work_is_silent_on_its_own_thread_only():
+    with pytest.warns(UserWarning) as caught, already_warned(), ThreadPoolExecutor(1) as pool:
+        warn("here")
+        pool.submit(warn, "elsewhere").result()
+    assert [str(each.message) for each in caught] == ["elsewhere"]
+
+
+def test_a_rare_class_does_not_leave_the_model_empty():
+    rng = np.random.default_rng(1)
+    rows = rng.normal(size=(6000, 5))
+    rare = rng.random(6000) < 1 / (1 + np.exp(4 - rows[:, 0]))
+    model = regfast.LogisticRegressionCV().fit(rows[:1000], rare[:1000])
+    assert model.cv_.index_min == 0  # the accuracy prefers nothing to the empty model
+    assert model.coef_[0, 0] > 0.5
+    empty = log_loss(rare[1000:], np.full(5000, rare[:1000].mean()))
+    assert log_loss(rare[1000:], model.predict_proba(rows[1000:])) < 0.95 * empty
+    told = clone(model).set_params(scoring="accuracy").fit(rows[:1000], rare[:1000])
+    assert told.Cs_[0] == told.C_[0]
+
+
+@pytest.mark.parametrize(("largest_gram", "n_folds"), [(100, 200), (99, 10)])
+def test_ridge_leaves_one_out_just_where_it_can_decompose(monkeypatch, largest_gram, n_folds):
+    monkeypatch.setattr("regfast._data.Data.largest_gram", largest_gram)
+    rows = np.random.default_rng(0).normal(size=(200, 100))
+    assert len(regfast.RidgeCV([1.0]).fit(rows, rows[:, 0]).cv_.fold_losses) == n_folds

@@ -110,3 +110,34 @@ def test_dask_frames(model):
     model = clone(model).fit(lazy[list("abc")], lazy["y"])
     assert model.feature_names_in_.tolist() == list("abc")
     assert_allclose(model.predict(lazy[list("cba")]).compute(), model.predict(table[list("abc")]))
+    expected = model.score(table[list("abc")], table["y"], np.abs(X[:, 0]))
+    assert model.score(lazy[list("abc")], lazy["y"], lazy["a"].abs()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("labels", [LABELS, np.where(Y > 0.7, 0.75, 0.25)], ids=["text", "floats"])
+@pytest.mark.parametrize("weights", ["none", "in memory", "lazy"])
+@pytest.mark.parametrize("series", [False, True])
+def test_logistic_regression_leaves_a_lazy_y_with_the_workers(monkeypatch, labels, weights, series):
+    def lazy(values):
+        return dd.from_pandas(pd.Series(values), 3) if series else da.from_array(values, 70)
+
+    model = regfast.LogisticRegression(class_weight="balanced", tol=1e-10)
+    counts = None if weights == "none" else np.arange(120) % 3
+    expected = clone(model).fit(X, labels, counts)
+    for kind in (da.Array, dd.Series):
+        monkeypatch.setattr(kind, "__array__", lambda *_, **__: pytest.fail("it was gathered"))
+    model.fit(
+        da.from_array(X, (50, 3)), lazy(labels), lazy(counts) if weights == "lazy" else counts
+    )
+    assert_array_equal(model.classes_, expected.classes_)
+    assert_allclose(model.class_weight_, expected.class_weight_)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [(Y, "continuous"), (TOWNS, "not supported on Dask"), (np.ones(120), "only one class")],
+)
+def test_a_lazy_y_needs_two_classes(y, message):
+    with pytest.raises(ValueError, match=message):
+        regfast.LogisticRegression().fit(da.from_array(X, 50), da.from_array(y, 70))

@@ -187,4 +187,7 @@ class SquaredError(RegressorMixin, Estimator):  # type: ignore[misc]
         """R², averaged over the targets."""
         from sklearn.metrics import r2_score
 
-        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        predicted = np.asarray(self.predict(X, offset))
+        if sample_weight is not None:
+            sample_weight = check.as_weights(sample_weight, len(predicted))
+        return float(r2_score(check.as_array(y, "y"), predicted, sample_weight=sample_weight))

@@ -1,6 +1,5 @@
 """`LogisticRegression` and `LogisticRegressionCV`, whose C is one over the summed penalty."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
@@ -12,16 +11,18 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from regfast import _checks as check
-from regfast._cv.folds import Fold, Plan, make_folds, weights_on
+from regfast._cv.api import for_each_ratio
+from regfast._cv.folds import Fold, Plan, make_folds
 from regfast._data import Data, Given
-from regfast._estimators.base import Selective
+from regfast._estimators.base import Selective, shape_of
+from regfast._estimators.fold_paths import FoldPaths
 from regfast._estimators.tuned import Tuned, curves_by_ratio, places
 from regfast._families import Binomial, Multinomial
 from regfast._families.classes import read_classes
-from regfast._fit import solve_path
-from regfast._results import Model, Path
+from regfast._results import Model
 from regfast._settings import MOST_ALPHAS, Settings
 from regfast._types import Floats
+from regfast._warnings import already_warned
 
 BELOW_ROUNDING = 1e-20  # a tolerance that leaves the solver to stop when it gains nothing more
 POLISHING_STEPS = 500
@@ -54,25 +55,36 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
         return 0.0 if l1_ratio is None else l1_ratio
 
     def _given(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Given:
-        labels = check.as_array(y, "y")  # in memory even if X is not, to find the family
-        if not labels.ndim or not len(labels):
+        if not check.is_lazy(y) and shape_of(y, "y")[:1] in ((), (0,)):
             return Given(X, y, "binomial", sample_weight, offset)  # for the fit to refuse
-        self._require_one_target(labels, "Give one label for each row")
-        weights = check.as_weights(sample_weight, len(labels))
-        classes, codes = read_classes(labels, weights)
+        self._require_one_target(y, "Give one label for each row")
+        if lazy := check.is_lazy(X) and check.is_lazy(y):
+            from regfast._large.labels import by_class, tally
+
+            labels, weights = tally(y, sample_weight)  # one row stands for each class
+        else:
+            labels = check.as_array(y, "y")
+            weights = check.as_weights(sample_weight, len(labels))
+        (classes, codes), target = read_classes(labels, weights), y
         if classes.dtype.kind == "f" and (classes % 1).any():
             if len(classes) > 2:
                 raise ValueError(
                     "Unknown label type: y is continuous, and this classifier needs labels. "
                     'For proportions, use GLMRegressor(family="binomial").'
                 )
-            y = codes  # or the binomial family would read them as proportions
+            # The binomial family would read these labels as proportions.
+            target = by_class(y, classes, np.arange(2.0)) if lazy else codes
+        self.__dict__.pop("model_", None)  # should this fit fail, the old one has other classes
         self.classes_, self.class_weight_ = classes, np.ones(len(classes))
         if self.class_weight is not None:
             self.class_weight_ = self._weigh(classes[codes], weights)
-            sample_weight = weights * self.class_weight_[codes]
+            sample_weight = (
+                by_class(y, classes, self.class_weight_, sample_weight)
+                if lazy
+                else weights * self.class_weight_[codes]
+            )
         family = Multinomial(check.flag(self.grouped, "grouped"))
-        return Given(X, y, family if len(classes) > 2 else Binomial(), sample_weight, offset)
+        return Given(X, target, family if len(classes) > 2 else Binomial(), sample_weight, offset)
 
     def _weigh(self, labels: Any, weights: Floats) -> Floats:
         by_class = compute_class_weight(
@@ -130,10 +142,6 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
         return self
 
 
-def _count(y: Any) -> int:
-    return len(np.atleast_1d(check.as_array(y, "y")))
-
-
 def _penalty_of(C: Any, name: str) -> float:
     return 0.0 if np.inf == C else 1 / check.number(C, name, 0, np.inf, open_ends=True)
 
@@ -179,6 +187,11 @@ class LogisticRegressionCV(Tuned, _Logistic):
     def _scoring(self) -> Any:
         return "accuracy" if self.scoring in (None, "warn") else self.scoring
 
+    def _given(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Given:
+        """Stratified folds need the labels and the weights in memory."""
+        y, sample_weight = (np.asarray(v) if check.is_lazy(v) else v for v in (y, sample_weight))
+        return super()._given(X, y, sample_weight, offset)
+
     def _tune(self, given: Given, plan: Plan) -> None:
         if isinstance(self.Cs, Integral):
             self.Cs_ = np.logspace(-4, 4, check.count(self.Cs, "Cs", 1, MOST_ALPHAS))
@@ -191,19 +204,17 @@ class LogisticRegressionCV(Tuned, _Logistic):
         ratios = np.atleast_1d(self._mix(listed))
 
         folds = self._folds(given, plan)
-        fitted: dict[tuple[int, float], Path] = {}
-
-        def keep(k: int, path: Path) -> None:
-            fitted[k, path.l1_ratio] = path
-
-        plan = plan._replace(cv=folds, groups=None, scoring=self._scorer(), on_fold=keep)
-        self.cv_, model = self._search(given, plan, ratios, alphas=alphas)
-        if self.refit and not self.relax and model.alpha:
-            model = self._polished(given, model)
+        fitted = FoldPaths(given, folds, for_each_ratio(self._settings(alphas=alphas), ratios))
+        plan = plan._replace(cv=folds, groups=None, scoring=self._scorer())
+        self.cv_, model = self._search(
+            given, plan._replace(on_fold=fitted.keep), ratios, alphas=alphas
+        )
+        if self.refit and not self.relax:
+            model = self._polished(given, self._untied(given, plan, model))
         self._keep(given, [model])
         order = places(alphas, self.cv_.alphas)
         scores = -np.stack([curve.fold_losses[:, order] for curve in curves_by_ratio(self.cv_)], 1)
-        paths, steps = self._fold_paths(given, folds, fitted, ratios, alphas, model)
+        paths, steps = fitted.gathered(alphas, model)
         C, ratio = self.Cs_[np.argmax(alphas == model.alpha)], model.l1_ratio
         if not self.refit:
             C, ratio = self._average_folds(scores, paths, ratios)
@@ -213,20 +224,36 @@ class LogisticRegressionCV(Tuned, _Logistic):
         if self.use_legacy_attributes:
             self._use_legacy_layout(listed is not None)
 
+    def _untied(self, given: Given, plan: Plan, model: Model) -> Model:
+        """With a rare class, no C may beat the accuracy of always naming the commonest.
+
+        The tie would go to the smallest C, an all but empty model; the deviance breaks it instead.
+        Given scores and folds are left to choose as they do in scikit-learn.
+        """
+        own = self.scoring is None and self.rule == "min" and isinstance(self.cv, Integral | None)
+        losses = self.cv_.mean_loss
+        tied = self.cv_.alphas[losses <= losses.min() + 1e-12]
+        if not own or len(tied) < 2 or tied[0] != self.cv_.alphas[0]:
+            return model
+        with already_warned():
+            plan = plan._replace(scoring="deviance")
+            return self._search(given, plan, model.l1_ratio, alphas=tied)[1]
+
     def _polished(self, given: Given, model: Model) -> Model:
         """The chosen model again, to the limit of rounding, which costs little beside the search.
 
         Its last digits then do not depend on the route that the solver took along the path.
         """
+        if not model.alpha:
+            return model
         aim = {"tol": BELOW_ROUNDING, "max_iter": POLISHING_STEPS, "progress": False}
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the search has given those that apply
+        with already_warned():
             polished = self._solve(given, model.alpha, l1_ratio=model.l1_ratio, **aim)
         return polished if polished.gap <= model.gap else model
 
     def _folds(self, given: Given, plan: Plan) -> Sequence[Fold]:
         """Drawn once, for the search and for `coefs_paths_`. A splitter sees only X's length."""
-        labels_only = Data.check(replace(given, X=np.zeros((_count(given.y), 1))))
+        labels_only = Data.check(replace(given, X=np.zeros(((*shape_of(given.y, "y"), 1)[0], 1))))
         return make_folds(plan.cv, labels_only, plan.groups, plan.random_state)
 
     def _scorer(self) -> Any:
@@ -246,42 +273,6 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
         score.__name__ = scoring if isinstance(scoring, str) else "score"
         return score
-
-    def _fold_paths(
-        self,
-        given: Given,
-        folds: Sequence[Fold],
-        fitted: dict[tuple[int, float], Path],
-        ratios: Floats,
-        alphas: Floats,
-        model: Model,
-    ) -> tuple[Floats, Any]:
-        """folds x ratios x Cs x outputs x (features, then the intercept), and the steps taken.
-
-        A fold whose training rows lack a class has NaN. Folds on Dask are not in `fitted`.
-        """
-        weights = check.as_weights(given.sample_weight, _count(given.y))
-        codes, (n_outputs, p) = read_classes(given.y, weights)[1], self.coef_.shape
-        steps = np.zeros((len(folds), len(ratios), len(alphas)), int)
-        paths = np.zeros((*steps.shape, n_outputs, p + 1))
-        place = {name: j for j, name in enumerate(model.feature_names)}
-        for k, fold in enumerate(folds):
-            training = replace(given, sample_weight=weights_on(fold.train, weights))
-            if not np.bincount(codes, training.sample_weight).all():
-                paths[k] = np.nan
-                continue
-            for i, ratio in enumerate(ratios):
-                path = fitted.get((k, ratio)) or solve_path(
-                    training, self._settings(l1_ratio=ratio, alphas=alphas)
-                )
-                stored, order = path._solutions, places(alphas, path.alphas)
-                # A fold of a data frame may not have the features of the whole.
-                names = map(path._context.feature_name, stored.columns)
-                columns = np.array([place.get(name, p) for name in names], int)
-                paths[k, i][:, :, columns] = stored.coefs[order]
-                paths[k, i, :, :, p] = stored.intercepts[order]
-                steps[k, i] = np.maximum(stored.steps[order], 1)
-        return paths[..., : p + self.fit_intercept], steps
 
     def _average_folds(self, scores: Floats, paths: Floats, ratios: Floats) -> tuple[Any, Any]:
         """Keeps the mean of each fold's best model, and returns their mean C and mix."""

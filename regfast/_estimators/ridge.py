@@ -1,25 +1,25 @@
 """`Ridge` and `RidgeCV`, whose alpha is set against the sum of squares."""
 
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
 from regfast import _checks as check
 from regfast._cv.folds import Plan
 from regfast._cv.result import CrossValidation
-from regfast._data import SMALLEST_CAP, Given, prepare
+from regfast._data import Given, prepare
+from regfast._engine.ridge import can_decompose
+from regfast._engine.samples import row_samples
 from regfast._estimators.base import SquaredError, shape_of, split_targets
 from regfast._estimators.tuned import Tuned, places, plain_mean
 from regfast._results import Model
 from regfast._settings import Settings
+from regfast._threads import SMALL_WORK, team_for
 from regfast._types import Floats
-
-LARGEST_GRAM = SMALLEST_CAP / 24  # cells; see `Data.largest_gram` and `can_decompose`
+from regfast._warnings import already_warned
 
 
 class _SumOfSquares(MultiOutputMixin, SquaredError):  # type: ignore[misc]
@@ -78,10 +78,11 @@ class RidgeCV(Tuned, _SumOfSquares):
     gcv_mode: str | None = None
 
     def _plan(self, given: Given, groups: Any) -> Plan:
+        if self.cv is None and groups is None and self._has_closed_form(given):
+            return Plan("loo", None, self.scoring)
         plan = super()._plan(given, groups)
         if self.cv is None:
-            closed = groups is None and self._has_closed_form(given)
-            return plan._replace(cv="loo") if closed else plan
+            return plan
         if self.scoring is None and not isinstance(self.cv, str):
             return plan._replace(scoring="r2")
         return plan
@@ -110,6 +111,8 @@ class RidgeCV(Tuned, _SumOfSquares):
         self.alphas_ = results[0].alphas if own_grid else np.atleast_1d(self.alphas).astype(float)
         if self.store_cv_results:
             self.cv_results_ = self._left_out(given, plan)
+        else:
+            self.__dict__.pop("cv_results_", None)
 
     def _score_of(self, result: CrossValidation, model: Model, plan: Plan) -> Any:
         curve, index = result._curve, places(model.alpha, result.alphas)[0]
@@ -128,7 +131,8 @@ class RidgeCV(Tuned, _SumOfSquares):
             seen[model.alpha] = model.predict(X)
             return 0.0
 
-        self._search(given, plan._replace(scoring=record), 0.0, alphas=self.alphas_)
+        with already_warned():
+            self._search(given, plan._replace(scoring=record), 0.0, alphas=self.alphas_)
         weights = check.as_weights(given.sample_weight, shape[0])
         counted = weights > 0
         results = np.full((*shape, len(self.alphas_)), np.nan)
@@ -141,16 +145,15 @@ class RidgeCV(Tuned, _SumOfSquares):
 
     def _has_closed_form(self, given: Given) -> bool:
         """Without one, leave-one-out would need a fit for every row."""
-        X, settings = given.X, self._settings()
-        if self.bounds is not None or check.is_lazy(X) or settings.has_transformer:
+        settings = self._settings(progress=False)
+        if self.bounds is not None or check.is_lazy(given.X) or settings.has_transformer:
             return False
-        if check.is_frame(X):
-            with warnings.catch_warnings(action="ignore"):  # the search gives them
-                data, settings = prepare(given, settings)
-            if data.relearns(settings):
-                return False
-            X = data.X
-        n, p = (*shape_of(X, "X"), 1, 1)[:2]
-        if sparse.issparse(X):
-            return min(n, p) * p <= LARGEST_GRAM / 4
-        return min(n, p) ** 2 <= max(LARGEST_GRAM, n * p / 6)
+        with already_warned():
+            data, settings = prepare(given, settings)
+        if data.relearns(settings):
+            return False
+        if data.cells < SMALL_WORK:  # far below any limit
+            return True
+        with team_for(settings, data.cells) as team:
+            (sample,) = row_samples(data, [data.weights], settings, team)
+        return can_decompose(sample, settings, unpenalised=True)
