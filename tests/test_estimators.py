@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import config_context
+from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
@@ -275,3 +276,21 @@ def test_ridge_leaves_one_out_just_where_it_can_decompose(monkeypatch, largest_g
     monkeypatch.setattr("regfast._data.Data.largest_gram", largest_gram)
     rows = np.random.default_rng(0).normal(size=(200, 100))
     assert len(regfast.RidgeCV([1.0]).fit(rows, rows[:, 0]).cv_.fold_losses) == n_folds
+
+
+@pytest.mark.skipif("sparse_interface" not in get_config(), reason="new in scikit-learn 1.9")
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_sparse_coefficients_follow_the_configured_interface(interface):
+    lasso, logistic = regfast.Lasso(0.3).fit(X, Y), regfast.LogisticRegression().fit(X, Y > 0)
+    expected = logistic.predict_proba(X)
+    with config_context(sparse_interface=interface):
+        for coef in (lasso.sparse_coef_, logistic.sparsify().coef_):
+            assert isinstance(coef, getattr(sparse, interface)) and coef.shape == (1, 8)
+    assert_array_equal(logistic.predict_proba(X), expected)
+
+
+def test_classes_and_curves_cannot_be_changed_in_place():
+    cv = cv_path(X, Y > 0, family="binomial", alphas=5)
+    for values in (cv.best.classes, cv.curves[0].fold_losses, cv.curves[0].alphas):
+        with pytest.raises(ValueError, match="read-only"):
+            values[0] = 1

@@ -11,7 +11,7 @@ from regfast._cv.result import CrossValidation, Curve
 from regfast._cv.validator import Losses, Validator
 from regfast._engine.fitter import Fitter, solve_sample
 from regfast._engine.solutions import Solutions, joined
-from regfast._results import Path
+from regfast._results import Path, read_only
 from regfast._settings import Settings
 from regfast._warnings import warn, warn_if_uncertified
 
@@ -31,7 +31,7 @@ class Candidate:
     def curves(self) -> list[Curve]:
         losses, ratio = self.losses, self.settings.l1_ratio
         return [
-            Curve(ratio, gamma, self.path.alphas, test, losses.weights, train)
+            Curve(ratio, gamma, *map(read_only, (self.path.alphas, test, losses.weights, train)))
             for gamma, test, train in zip(self.gammas, losses.test, losses.train, strict=True)
         ]
 

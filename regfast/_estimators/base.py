@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
@@ -46,6 +47,12 @@ def split_targets(given: Given) -> list[Given]:
 
     pairs = zip(columns(given.y, "y"), columns(given.offset, "offset"), strict=True)
     return [replace(given, y=y, offset=offset) for y, offset in pairs]
+
+
+def as_sparse(coef: Any) -> Any:
+    """A row for each target, in the sparse interface that scikit-learn is set to use."""
+    rows = sparse.csr_matrix(coef)
+    return sparse.csr_array(rows) if get_config().get("sparse_interface") == "sparray" else rows
 
 
 def steps(model: Model) -> int:

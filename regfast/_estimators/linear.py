@@ -5,13 +5,12 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.metadata_routing import UNUSED
 
 from regfast._cv.folds import Plan
 from regfast._data import Given
-from regfast._estimators.base import Selective, SquaredError, split_targets
+from regfast._estimators.base import Selective, SquaredError, as_sparse, split_targets
 from regfast._estimators.tuned import TunedPath, curves_by_ratio, stacked
 
 
@@ -33,7 +32,7 @@ class AtOnePenalty(Descent):
     @property
     def sparse_coef_(self) -> Any:
         """`coef_` as a sparse matrix with a row for each target."""
-        return sparse.csr_matrix(self.coef_)
+        return as_sparse(self.coef_)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

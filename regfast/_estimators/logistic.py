@@ -14,7 +14,7 @@ from regfast import _checks as check
 from regfast._cv.api import for_each_ratio
 from regfast._cv.folds import Fold, Plan, make_folds
 from regfast._data import Data, Given
-from regfast._estimators.base import Selective, shape_of
+from regfast._estimators.base import Selective, as_sparse, shape_of
 from regfast._estimators.fold_paths import FoldPaths
 from regfast._estimators.tuned import Tuned, curves_by_ratio, places
 from regfast._families import Binomial, Multinomial
@@ -132,7 +132,7 @@ class _Logistic(ClassifierMixin, Selective):  # type: ignore[misc]
     def sparsify(self) -> Self:
         """Stores `coef_` as a sparse matrix."""
         self._model()
-        self.coef_ = sparse.csr_matrix(self.coef_)
+        self.coef_ = as_sparse(self.coef_)
         return self
 
     def densify(self) -> Self:
@@ -253,7 +253,8 @@ class LogisticRegressionCV(Tuned, _Logistic):
 
     def _folds(self, given: Given, plan: Plan) -> Sequence[Fold]:
         """Drawn once, for the search and for `coefs_paths_`. A splitter sees only X's length."""
-        labels_only = Data.check(replace(given, X=np.zeros(((*shape_of(given.y, "y"), 1)[0], 1))))
+        n_rows = len(np.atleast_1d(check.as_array(given.y, "y")))
+        labels_only = Data.check(replace(given, X=np.zeros((n_rows, 1))))
         return make_folds(plan.cv, labels_only, plan.groups, plan.random_state)
 
     def _scorer(self) -> Any:

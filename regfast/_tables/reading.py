@@ -20,7 +20,8 @@ NUMERIC_TYPES = {
     *(nw.Float32, nw.Float64, nw.Int8, nw.Int16, nw.Int32, nw.Int64),
     *(nw.UInt8, nw.UInt16, nw.UInt32, nw.UInt64),
 }
-ARRAY_TYPES = {*NUMERIC_TYPES, nw.Boolean, nw.Datetime, nw.Date, nw.Duration}
+# narwhals has no type for pandas' sparse columns, which it calls Unknown.
+ARRAY_TYPES = {*NUMERIC_TYPES, nw.Boolean, nw.Datetime, nw.Date, nw.Duration, nw.Unknown}
 DAY = dt.timedelta(days=1)
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
@@ -137,7 +138,7 @@ def _as_found(series: nw.Series[Any], as_text: bool) -> tuple[str, Floats | Text
             since = values - np.datetime64(0, "D") if dated else values
             numbers[present] = since / np.timedelta64(1, "D")
             return DATES if dated else DURATIONS, numbers
-        if values.dtype != object:
+        if values.dtype.kind in "biuf":
             numbers[present] = values
             return NUMBERS, numbers
 

@@ -253,6 +253,10 @@ class BayesianRidge(SquaredError):
         variance = self._posterior.of_predictions(self._model()._context.matrix(X))
         return mean, np.sqrt(variance + 1 / self.alpha_)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # type: ignore[override]
+        """R² of the posterior mean."""
+        return super().score(X, y, sample_weight)
+
     def plot(self, ax: Any = None) -> Any:
         """The largest coefficients as s_j * b_j, each with two posterior standard deviations."""
         context = self._model()._context
