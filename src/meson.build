@@ -18,9 +18,18 @@ if host_machine.cpu_family() == 'x86_64'
   }
 endif
 
+# SciPy names the integer type of its BLAS from version 1.18; before that it is always `int`.
+blas_int = 'from scipy.linalg.cython_blas cimport blas_int'
+configure_file(
+  input: 'blas_int.pxi.in', output: 'blas_int.pxi',
+  configuration: {
+    'BLAS_INT': meson.get_compiler('cython').compiles(blas_int) ? blas_int : 'ctypedef int blas_int',
+  },
+)
+
 checked = get_option('buildtype').startswith('debug').to_string('True', 'False')
 cython_args = [
-  '-3', '-I', meson.current_source_dir(),
+  '-3', '-I', meson.current_source_dir(), '-I', meson.current_build_dir(),
   '-X', 'boundscheck=' + checked, '-X', 'initializedcheck=' + checked,
   '-X', 'wraparound=False', '-X', 'cdivision=True', '-X', 'cpow=True', '-X', 'auto_pickle=False',
 ]
