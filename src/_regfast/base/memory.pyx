@@ -13,8 +13,14 @@ cdef extern from *:
     #else
     #define prefer_huge_pages(p, size)
     #endif
+    #if defined(__SANITIZE_ADDRESS__)
+    #include <sanitizer/asan_interface.h>
+    #else
+    #define ASAN_POISON_MEMORY_REGION(p, size)
+    #endif
     """
     void prefer_huge_pages(void* p, size_t size) nogil
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* p, size_t size) nogil
 
 cdef enum:
     ALIGNMENT = 64
@@ -45,6 +51,7 @@ cdef void* resize(void* array, size_t size, bint patchy) except NULL nogil:
     if start != allocation + old_start:
         memmove(start, allocation + old_start, old.size)
     header(start)[0] = Header(allocation, size)
+    forbid(start + size, allocation + whole - (start + size))  # or the slack would hide overruns
     return start
 
 
