@@ -78,7 +78,7 @@ from regfast import fit_path
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rng = np.random.default_rng(0)
-X = sparse.random_array((10_000, 30_000), density=3e-3, format="csc", rng=rng)
+X = sparse.random_array((10_000, 30_000), density=3e-3, format="csc", random_state=rng)
 y = rng.normal(size=10_000)
 try:
     print("started", flush=True)

@@ -63,7 +63,7 @@ def test_the_grid_spans_the_spectrum(unit):
 @pytest.mark.parametrize("shape", [(30_000, 20_000), (20_000, 30_000)], ids=str)
 def test_sparse_data_too_large_to_decompose(shape):
     rng = np.random.default_rng(0)
-    X = sparse.random_array(shape, density=2e-4, format="csc", rng=rng)
+    X = sparse.random_array(shape, density=2e-4, format="csc", random_state=rng)
     y = X @ rng.normal(size=shape[1]) + rng.normal(size=shape[0])
     model = fit_path(X, y, l1_ratio=0, alphas=1e-4, standardize=False)[0]
     r = y - X @ model.coef - model.intercept
