@@ -1,8 +1,20 @@
-"""`pytest --kernels NAME` runs the tests on one build of the leaf loops."""
+"""Runs the tests on one build of the leaf loops, and on any supported scikit-learn."""
+
+from importlib.metadata import version
 
 import pytest
+from packaging.version import Version
 
 from _regfast.base import kernels
+
+# These take as the truth what scikit-learn answers from version 1.9 on.
+AGAINST_SCIKIT_LEARN = (
+    "test_bayes.py::test_it_agrees_with_scikit_learn",
+    "test_estimators_parity.py::test_every_parameter_is_accepted_in_its_place",
+    "test_estimators_parity.py::test_fitted_attributes",
+    "test_families.py::test_classes_match_scikit_learn",
+    "test_families.py::test_scores_match_scikit_learn",
+)
 
 
 def pytest_addoption(parser):
@@ -18,6 +30,13 @@ def pytest_configure(config):
 
 def pytest_report_header(config):
     return f"kernels: {config.getoption('kernels')}"
+
+
+def pytest_collection_modifyitems(items):
+    if Version(version("scikit-learn")) < Version("1.9"):
+        for item in items:
+            if f"{item.path.name}::{item.originalname}" in AGAINST_SCIKIT_LEARN:
+                item.add_marker(pytest.mark.skip("needs scikit-learn 1.9 to compare with"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -316,8 +316,9 @@ def test_a_worker_that_ends_mid_run(cluster, tmp_path):
         return block
 
     workers = cluster.run(os.getpid).values()
-    with dask.config.set(scheduler=cluster):
+    with cluster.as_current():  # A client in Dask's config would keep the worker from restarting.
         actual = cv_path(da.from_array(X, (20, 6)).map_blocks(read, meta=X[:0]), y)
+    cluster.wait_for_workers(2, timeout=120)  # Closing the cluster during a restart can hang.
     assert int(ended.read_text()) in workers
     expected = Moments().update(X, y).cv_path()
     np.testing.assert_allclose(actual.fold_losses, expected.fold_losses, rtol=1e-9)

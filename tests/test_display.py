@@ -186,10 +186,17 @@ def test_table_layout():
 
 def test_the_quickstart_needs_no_optional_library():
     script = Path(__file__).parents[1] / "examples" / "quickstart.py"
-    code = (
-        "import runpy, sys; sys.modules.update(pandas=None, polars=None, matplotlib=None);"
-        "runpy.run_path(sys.argv[1])"
-    )
+    code = """if True:
+        import runpy, sys
+
+        class Hider:
+            def find_spec(name, *_):
+                if name in ("pandas", "polars", "matplotlib"):
+                    raise ModuleNotFoundError(name=name)
+
+        sys.meta_path.insert(0, Hider)
+        runpy.run_path(sys.argv[1])
+    """
     run = subprocess.run([sys.executable, "-W", "error", "-c", code, script], capture_output=True)
     assert run.returncode == 0, run.stderr
     assert re.search(r"^bmi +5\.\d+", run.stdout.decode(), re.MULTILINE)
