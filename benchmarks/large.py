@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import resource
 import sys
 import tempfile
 import threading
@@ -27,6 +26,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 from dask.callbacks import Callback
+from peers.meters import peak_bytes, timed
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
@@ -56,11 +56,6 @@ def generate(rows: int, binary: bool = False) -> Any:
     )
 
 
-def peak_bytes() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
 def enforce(cap: float) -> None:
     while peak_bytes() <= cap:
         time.sleep(0.05)
@@ -68,12 +63,12 @@ def enforce(cap: float) -> None:
     os._exit(1)
 
 
-def timed(call: Callable[[], Any]) -> tuple[Any, float, int]:
+def counted(call: Callable[[], Any]) -> tuple[Any, float, int]:
     """The result, the seconds, and the number of Dask computations."""
     passes: list[None] = []
     with Callback(start=lambda _: passes.append(None)):
-        start = time.perf_counter()
-        return call(), time.perf_counter() - start, len(passes)
+        seconds, result = timed(call)
+    return result, seconds, len(passes)
 
 
 def bare_products(table: Any) -> Any:
@@ -86,8 +81,8 @@ def bare_products(table: Any) -> Any:
 
 
 def against_bare(table: Any, X: Any, y: Any) -> None:
-    _, bare, _ = timed(partial(bare_products, table))
-    result, seconds, _ = timed(partial(regfast.cv_path, X, y, progress=False))
+    _, bare, _ = counted(partial(bare_products, table))
+    result, seconds, _ = counted(partial(regfast.cv_path, X, y, progress=False))
     print(f"rows and a bare X'X  {bare:8.2f} s")
     print(f"ten-fold cv_path     {seconds:8.2f} s   {seconds / bare:.2f} times that")
     print(f"peak memory          {peak_bytes() / 1e9:8.2f} GB")
@@ -116,7 +111,7 @@ def against_dask_glm(family: str, args: argparse.Namespace) -> None:
     table = generate(args.rows, binary)
     X, y = dask.persist(table[:, :-1].map_blocks(np.ascontiguousarray), table[:, -1].copy())
     options = {"family": family, "fit_intercept": False, "standardize": False, "progress": False}
-    path, seconds, passes = timed(partial(regfast.fit_path, X, y, **options))
+    path, seconds, passes = counted(partial(regfast.fit_path, X, y, **options))
     model = path[PEER_INDEX]
 
     def objective(coef: Any) -> float:
@@ -135,7 +130,7 @@ def against_dask_glm(family: str, args: argparse.Namespace) -> None:
     }
     for solver in args.solvers:
         with threadpool_limits(1):
-            coef, seconds, passes = timed(partial(getattr(algorithms, solver), X, y, **peer))
+            coef, seconds, passes = counted(partial(getattr(algorithms, solver), X, y, **peer))
         excess = (objective(coef) - best) / empty
         print(f"{f'dask-glm {solver}, one':32}{seconds:9.2f}{passes:8}  {excess:.1e}", flush=True)
 

@@ -7,17 +7,16 @@ For the sparse one it is the peak of the whole process. Needs Linux or macOS.
 from __future__ import annotations
 
 import argparse
-import resource
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+from peers.meters import peak_bytes, timed
 from peers.problems import SHAPES, arrange, restore, store, words
 from scipy import sparse
 
@@ -33,11 +32,6 @@ def fresh(function: Callable[..., Any], *args: object) -> Any:
     """Calls in a new process. A child inherits its parent's peak, so the parent holds no data."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
-
-
-def peak() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def generate(file: Path, problem: str, family: str, order: str, dtype: str) -> tuple[str, int]:
@@ -58,9 +52,9 @@ def measure(file: Path, function: str, family: str) -> tuple[int, int, float]:
     call = getattr(regfast, function)
     call(*SHAPES["tiny"](0, family), family=family)  # lazy imports do not grow with the input
     X, y = restore(file)
-    before, start = peak(), time.perf_counter()
-    call(X, y, family=family)
-    return before, peak(), time.perf_counter() - start
+    before = peak_bytes()
+    seconds, _ = timed(partial(call, X, y, family=family))
+    return before, peak_bytes(), seconds
 
 
 def report_dense(file: Path, problem: str) -> None:

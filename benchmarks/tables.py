@@ -6,14 +6,13 @@ FOLDER holds seattle_building_energy_2016.csv. All three contenders get the same
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from peers.meters import timed
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
@@ -43,15 +42,6 @@ def pipeline(X: pd.DataFrame, model: Any) -> Pipeline:
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     )
     return make_pipeline(encode, StandardScaler(), model)
-
-
-def timed(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def main() -> None:

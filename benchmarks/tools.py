@@ -4,10 +4,10 @@ Run it as `python benchmarks/tools.py`. Each figure is the best of a few runs.
 """
 
 from functools import partial
-from timeit import repeat
 from unittest import mock
 
 import numpy as np
+from peers.meters import timed
 from sklearn import linear_model
 
 import regfast
@@ -21,7 +21,7 @@ def problem(n: int, p: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def best(call, runs: int = 3) -> float:
-    return min(repeat(call, number=1, repeat=runs))
+    return timed(call, runs)[0]
 
 
 def lasso_loop(X, y, most: int, n_alphas: int = 100) -> tuple[np.ndarray, int]:
@@ -42,13 +42,10 @@ def stability() -> None:
     print("stability_selection, against lasso_path on the whole grid, and cut in hindsight")
     for n, p in [(100, 40), (200, 2000), (5000, 200)]:
         X, y = problem(n, p)
-        ours, result = (
-            best(partial(regfast.stability_selection, X, y)),
-            regfast.stability_selection(X, y),
-        )
+        ours, result = timed(partial(regfast.stability_selection, X, y), 3)
         loop = partial(lasso_loop, X, y, result.max_nonzero)
-        frequencies, needed = loop()
-        whole, cut = best(loop, 1), best(partial(loop, needed), 1)
+        whole, (frequencies, needed) = timed(loop)
+        cut, _ = timed(partial(loop, needed))
         print(
             f"  {n:>7,} x {p:<6,} {ours:8.3f} s  {whole / ours:5.1f}x  {cut / ours:5.1f}x  "
             f"selected {result.selected} and {np.flatnonzero(frequencies >= result.threshold)}"

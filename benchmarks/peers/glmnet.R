@@ -1,44 +1,78 @@
-# Runs glmnet at its default tolerance on a problem saved in a folder; see solvers.py.
-# Rscript glmnet.R FOLDER N P SPARSE TASK FAMILY L1_RATIO GROUP_SIZE SHARED
+# Serves requests to time glmnet, as worker.py does for the other solvers. See launch.py.
+# Rscript glmnet.R [warm]
 suppressMessages(library(glmnet))
-given <- commandArgs(trailingOnly = TRUE)
-path <- function(name) file.path(given[1], name)
-doubles <- function(name) readBin(path(name), "double", file.size(path(name)) / 8)
-integers <- function(name) readBin(path(name), "integer", file.size(path(name)) / 4)
+warm <- length(commandArgs(trailingOnly = TRUE)) > 0
 
-shape <- as.integer(given[2:3])
-x <- if (given[4] == "True") {
-  new("dgCMatrix", i = integers("indices"), p = integers("indptr"), x = doubles("values"), Dim = shape)
-} else {
-  matrix(doubles("values"), shape[1])
+say <- function(...) {
+  cat("\n@", ..., "\n")
+  flush(stdout())
 }
-y <- drop(matrix(doubles("y"), shape[1]))
-grid <- doubles("alphas")
-folds <- integers("folds") + 1L
-mix <- as.numeric(given[7])
-family <- sub("responses", "mgaussian", given[6])
-if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
-classes <- if (given[9] == "True") "grouped" else "ungrouped"
-call <- switch(given[5],
-  cv = function() cv.glmnet(x, y, family = family, alpha = mix, lambda = grid, foldid = folds)$glmnet.fit,
-  relaxed = function() cv.glmnet(x, y, lambda = grid, foldid = folds, relax = TRUE)$glmnet.fit,
-  adaptive = function() {
-    # On wide data this ridge fit stops far from its minimum, which shows as excess.
-    sizes <- abs(as.vector(glmnet(x, y, alpha = 0, lambda = 0.05)$beta)) # FIRST_RIDGE
-    factors <- max(sizes) / sizes # glmnet divides them by their mean
-    glmnet(x, y, penalty.factor = factors, lambda = grid * mean(factors))
-  },
-  function() glmnet(x, y, family = family, alpha = mix, lambda = grid, type.multinomial = classes)
-)
 
-seconds <- c()
-while (length(seconds) < 25 && sum(seconds) < (if (length(seconds) < 3) 4 else 1)) {
-  start <- Sys.time()
-  fit <- suppressWarnings(call())
-  seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
+answer <- function(folder, tighter, budget, save) {
+  path <- function(name) file.path(folder, name)
+  doubles <- function(name) readBin(path(name), "double", file.size(path(name)) / 8)
+  integers <- function(name) readBin(path(name), "integer", file.size(path(name)) / 4)
+  facts <- as.list(gsub('"', "", read.dcf(path("facts"))[1, ]))
+  shape <- as.integer(c(facts$n, facts$p))
+  x <- if (facts$sparse == "true") {
+    new("dgCMatrix", i = integers("indices"), p = integers("indptr"), x = doubles("values"), Dim = shape)
+  } else {
+    matrix(doubles("values"), shape[1])
+  }
+  y <- drop(matrix(doubles("y"), shape[1]))
+  grid <- doubles("alphas")
+  folds <- integers("folds") + 1L
+  family <- sub("responses", "mgaussian", facts$family)
+  if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
+  if (tighter > 1) glmnet.control(thresh = 1e-7 / tighter, maxit = 1e9)
+  mix <- as.numeric(facts$l1_ratio)
+  classes <- if (facts$shared == "true") "grouped" else "ungrouped"
+  weights <- if (facts$weighted == "true") doubles("weights")
+  lower <- if (facts$nonnegative == "true") 0 else -Inf
+  call <- switch(facts$task,
+    cv = function() cv.glmnet(x, y, family = family, alpha = mix, lambda = grid, foldid = folds)$glmnet.fit,
+    relaxed = function() cv.glmnet(x, y, lambda = grid, foldid = folds, relax = TRUE)$glmnet.fit,
+    adaptive = function() {
+      # On wide data this ridge fit stops far from its minimum, which shows as excess.
+      sizes <- abs(as.vector(glmnet(x, y, alpha = 0, lambda = 0.05)$beta)) # FIRST_RIDGE
+      factors <- max(sizes) / sizes # glmnet divides them by their mean
+      glmnet(x, y, penalty.factor = factors, lambda = grid * mean(factors))
+    },
+    function() {
+      glmnet(x, y, family, weights, alpha = mix, lambda = grid, lower.limits = lower, type.multinomial = classes)
+    }
+  )
+
+  if (warm) gc() # a fork's first collection copies the heap, which is no cost of glmnet's
+  say("ready")
+  seconds <- c()
+  while (length(seconds) < 25 && sum(seconds) <= max(budget, 0.3 * (length(seconds) == 1))) {
+    start <- Sys.time()
+    fit <- suppressWarnings(call())
+    seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))
+    if (length(seconds) == 1) say("ran")
+  }
+  if (save) {
+    coefs <- coef(fit)
+    if (is.list(coefs)) coefs <- do.call(rbind, coefs) # one matrix per output
+    if (family == "cox") coefs <- rbind(0, coefs) # it has no intercept
+    writeBin(as.vector(as.matrix(coefs)), path("coefs"))
+  }
+  say("done", min(seconds), 0)
 }
-coefs <- coef(fit)
-if (is.list(coefs)) coefs <- do.call(rbind, coefs) # one matrix per output
-if (family == "cox") coefs <- rbind(0, coefs) # it has no intercept
-writeBin(as.vector(as.matrix(coefs)), path("glmnet.coefs"))
-cat(min(seconds), file = path("glmnet.seconds"))
+
+if (warm) invisible(coef(cv.glmnet(matrix(rnorm(300), 100), rnorm(100)))) # loads its lazy parts
+say("about", sprintf("%s (R %s)", packageVersion("glmnet"), getRversion()))
+requests <- file("stdin", "r")
+while (length(request <- readLines(requests, 1))) {
+  given <- strsplit(request, "\t")[[1]]
+  child <- parallel::mcparallel({
+    say("pid", Sys.getpid())
+    tryCatch(
+      answer(given[2], as.numeric(given[3]), as.numeric(given[4]), given[5] == "True"),
+      error = function(error) say("error", gsub("\n", " ", conditionMessage(error)))
+    )
+  })
+  suppressWarnings(parallel::mccollect(child))
+  say("end")
+}

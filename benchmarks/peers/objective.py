@@ -124,6 +124,8 @@ def dual(case: Case, X: Matrix, y: np.ndarray, alphas: np.ndarray, fits: np.ndar
     residual = risk_sets(y, eta)[1] if cox else FAMILIES[case.family].residual(Y, eta)
     residual -= residual.mean(axis=2, keepdims=True)
     correlation = (X.T @ residual.reshape(-1, len(y)).T).T.reshape(*fits.shape[:2], -1) / len(y)
+    if case.nonnegative:
+        correlation = np.maximum(correlation, 0)
     pulls, factors = blocks(case, X, y, correlation)
     l1, l2 = alphas * case.l1_ratio, alphas * (1 - case.l1_ratio)
     scale, cost = np.ones((len(fits), 1, 1)), 0.0

@@ -36,6 +36,9 @@ class Case:
     adaptive        a ridge fit, then a path with penalty factors from it
 
     The family "responses" is Gaussian with several columns. Times for "cox" have no ties.
+
+    `via` is the way in: "arrays", "frame", "estimator" for a cv by ElasticNetCV, or "new-process"
+    to count starting the interpreter and importing the library too.
     """
 
     data: Generator | str
@@ -44,6 +47,13 @@ class Case:
     l1_ratio: float = 1.0
     group_size: int = 1  # so many neighbouring columns enter together
     shared: bool = False  # a column enters for all outputs at once
+    n_alphas: int = 100
+    eps: float = 0.0  # the grid's last penalty over its first, if not the usual one
+    dtype: str = "float64"
+    weighted: bool = False  # see `row_weights`
+    nonnegative: bool = False
+    threads: int = 0  # 0 is all
+    via: str = "arrays"
 
     @property
     def has_blocks(self) -> bool:
@@ -78,7 +88,7 @@ def dense(n: int, p: int, *, chain: float = 0.0, shared: float = 0.0) -> Generat
         for j in range(1, p if chain else 0):
             X[:, j] = chain * X[:, j - 1] + np.sqrt(1 - chain**2) * X[:, j]
         X = np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.standard_normal((n, 1))
-        support = rng.choice(p, min(p // 8, n // 10), replace=False)
+        support = rng.choice(p, max(1, min(p // 8, n // 10)), replace=False)
         return X, respond(X[:, support], family, rng)
 
     return make
@@ -97,6 +107,24 @@ def words(n: int, p: int, per_row: int) -> Generator:
         return X, respond(X[:, support], family, rng)
 
     return make
+
+
+def scattered(n: int, p: int, density: float) -> Generator:
+    """Sparse Gaussian entries, as likely in one cell as in another."""
+
+    def make(seed: int, family: str) -> Data:
+        rng = np.random.default_rng(seed)
+        count = round(n * p * density)
+        rows, columns = np.divmod(rng.choice(n * p, count, replace=False), p)
+        X = sparse.csc_matrix((rng.standard_normal(count), (rows, columns)), shape=(n, p))
+        return X, respond(X[:, : min(p // 8, n // 10)], family, rng)
+
+    return make
+
+
+def row_weights(case: Case, n: int) -> np.ndarray | None:
+    """Whole numbers, so that answers can be scored on repeated rows, without weights."""
+    return 1.0 + np.arange(n) % 3 if case.weighted else None
 
 
 def real(file: Path) -> Data:
@@ -155,16 +183,17 @@ def scale(X: Matrix, y: np.ndarray, family: str) -> Data:
 
 
 def penalties(case: Case, X: Matrix, y: np.ndarray) -> np.ndarray:
-    """100 falling penalties, or the one penalty of an estimator, for scaled data."""
+    """The falling penalties, or the one penalty of an estimator, for scaled data."""
     n, p = X.shape
-    single = case.task in ("fit", "predict")
+    single = case.task in ("fit", "predict") or case.n_alphas == 1
     if case.l1_ratio == 0:  # 1 / n is the default of both Ridge and LogisticRegression
-        return np.array([1 / n]) if single else np.geomspace(1e3, 1e-4, 100)
+        return np.array([1 / n]) if single else np.geomspace(1e3, 1e-4, case.n_alphas)
     Y = risk_sets(y, np.zeros((1, n)))[1].T if case.family == "cox" else targets(y, case.family).T
     residual = Y / Y.mean() - 1 if case.family == "gamma" else Y - Y.mean(axis=0)
     pulls, factors = blocks(case, X, y, (X.T @ residual).T[None])
     largest = (pulls / factors).max() / n / case.l1_ratio
-    return largest * (np.array([0.05]) if single else np.geomspace(1, 1e-2 if n < p else 1e-4, 100))
+    eps = case.eps or (1e-2 if n < p else 1e-4)
+    return largest * (np.array([0.05]) if single else np.geomspace(1, eps, case.n_alphas))
 
 
 def keywords(case: Case, n_columns: int) -> dict[str, Any]:
@@ -176,6 +205,8 @@ def keywords(case: Case, n_columns: int) -> dict[str, Any]:
         options["family"] = "gaussian" if case.family == "responses" else Multinomial(grouped=True)
     if case.group_size > 1:
         options["feature_groups"] = np.arange(n_columns) // case.group_size
+    if case.nonnegative:
+        options["bounds"] = (0, np.inf)
     return options | {"adaptive": case.task == "adaptive"}
 
 
@@ -236,7 +267,7 @@ STRUCTURED = {
     "adaptive-wide": Case(SHAPES["wide"], "adaptive"),
     "adaptive-tall": Case(SHAPES["tall-small"], "adaptive"),
 }
-CASES = {
+PATHS = {
     "tiny": Case(SHAPES["tiny"]),
     "wide": Case(SHAPES["wide"]),
     "wide-correlated": Case(SHAPES["wide-correlated"]),
@@ -250,12 +281,16 @@ CASES = {
     "ames": Case("ames"),
     "mice": Case("mice"),
     "sparse-we8there": Case("we8there", l1_ratio=0.5),
+}
+CROSS_VALIDATED = {
     "cv-tiny": Case(SHAPES["tiny"], "cv"),
     "cv-wide": Case(SHAPES["wide"], "cv"),
     "cv-tall": Case(SHAPES["tall"], "cv"),
     "cv-sparse": Case(SHAPES["sparse-small"], "cv"),
     "cv-riboflavin": Case("riboflavin", "cv"),
     "cv-ames": Case("ames", "cv", l1_ratio=0.5),
+}
+GLMS = {
     "logistic-wide": Case(SHAPES["wide"], family="binomial"),
     "logistic-tall": Case(SHAPES["tall-small"], family="binomial"),
     "logistic-sparse": Case(SHAPES["sparse"], family="binomial"),
@@ -265,12 +300,15 @@ CASES = {
     "logistic-cv-spam": Case("spam", "cv", family="binomial"),
     "poisson-claims": Case("car_claims", family="poisson"),
     "poisson-tall": Case(SHAPES["tall-small"], family="poisson"),
+}
+OTHER_FAMILIES = {
     "multinomial-digits": Case("zip_digits", family="multinomial"),
     "multinomial-wide": Case(SHAPES["wide"], family="multinomial"),
     "gamma-middle": Case(SHAPES["middle"], family="gamma"),
     "gamma-wide": Case(SHAPES["wide-small"], family="gamma"),
     "gamma-tall": Case(SHAPES["tall-small"], family="gamma"),
-    **{f"structured-{name}": case for name, case in STRUCTURED.items()},
+}
+ESTIMATORS = {
     **series("fit-lasso", ESTIMATOR_SHAPES, "fit", 1.0),
     **series("fit-enet", ESTIMATOR_SHAPES, "fit", 0.5),
     **series("fit-ridge", ESTIMATOR_SHAPES, "fit", 0.0),
@@ -280,3 +318,12 @@ CASES = {
     **series("ridgecv-folds", REFIT_SHAPES, "ridgecv-folds", 0.0),
     **series("predict", ESTIMATOR_SHAPES, "predict", 0.0),  # ridge, so no column can be skipped
 }
+JOBS = {
+    "paths": PATHS,
+    "cv": CROSS_VALIDATED,
+    "glm": GLMS,
+    "families": OTHER_FAMILIES,
+    "structured": {f"structured-{name}": case for name, case in STRUCTURED.items()},
+    "estimators": ESTIMATORS,
+}
+CASES = {name: case for job in JOBS.values() for name, case in job.items()}

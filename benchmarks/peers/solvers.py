@@ -1,28 +1,24 @@
-"""Runs one solver on a problem saved in a folder: `python solvers.py NAME FOLDER`.
+"""How each solver is called.
 
-Each solver runs at its own default tolerance, except in `logistic`. A solver takes a problem and
-returns the call to time and a function that turns that call's result into (coefs, intercepts),
-one row per penalty.
+A solver takes a problem and returns the call to time and a function that turns that call's result
+into (coefs, intercepts), one row per penalty. A peer runs at its own default tolerance unless the
+problem asks for a tighter one, or it is `logistic`.
 """
 
 from __future__ import annotations
 
-import json
-import sys
-import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import structured
-from objective import primal
-from problems import Case, adaptive_factors, arrange, keywords, targets
+from objective import empty, primal
+from problems import Case, adaptive_factors, keywords, row_weights, targets
 from scipy import sparse
+from tolerances import MANY, by_gradient, by_objective, sklearn_limits
 
 Problem = SimpleNamespace
 Timed = tuple[Callable[[], Any], Callable[[Any], Any]]
@@ -39,8 +35,10 @@ def centring(q: Problem) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     return means, centred if sparse.issparse(q.X) else {}
 
 
-def by_rows(solver: Callable[[Problem], Timed]) -> Callable[[Problem], Timed]:
-    return lambda q: solver(Problem(**vars(q) | {"X": arrange(q.X, "C")}))
+def untimed(path: Timed) -> Callable[[Any], Any]:
+    """For a cross-validation that keeps no path: the answer of a path at the same tolerance."""
+    call, unpack = path
+    return lambda _: unpack(call())
 
 
 def estimator(q: Problem, library: str, **options: Any) -> Timed:
@@ -56,9 +54,9 @@ def estimator(q: Problem, library: str, **options: Any) -> Timed:
     elif q.l1_ratio == 0:
         model = module.Ridge(alpha=summed[0])
     elif q.l1_ratio == 1:
-        model = module.Lasso(alpha=q.alphas[0])
+        model = module.Lasso(alpha=q.alphas[0], **options)
     else:
-        model = module.ElasticNet(alpha=q.alphas[0], l1_ratio=q.l1_ratio)
+        model = module.ElasticNet(alpha=q.alphas[0], l1_ratio=q.l1_ratio, **options)
 
     def unpack(result: Any) -> tuple[np.ndarray, np.ndarray]:
         if q.task == "predict":
@@ -77,7 +75,22 @@ def regfast_path(q: Problem, **options: float) -> Timed:
     from regfast import fit_path
 
     model = keywords(q.case, q.p) | {"alphas": q.alphas, **options}
+    model["sample_weight"] = row_weights(q.case, q.n)
     return partial(fit_path, q.X, q.y, **model), lambda path: (path.coefs, path.intercepts)
+
+
+def regfast_tuned(q: Problem) -> Timed:
+    from regfast import ElasticNetCV
+
+    def unpack(model: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The estimator's own answer, within an untimed path."""
+        coefs, intercepts = map(np.array, untimed(regfast_path(q))(model))
+        chosen = np.abs(q.alphas - model.alpha_).argmin()
+        coefs[chosen], intercepts[chosen] = model.coef_, model.intercept_
+        return coefs, intercepts
+
+    model = ElasticNetCV(l1_ratio=q.l1_ratio, alphas=q.alphas, cv=splits(q))
+    return partial(model.fit, q.X, q.y), unpack
 
 
 def regfast(q: Problem) -> Timed:
@@ -85,6 +98,8 @@ def regfast(q: Problem) -> Timed:
         return regfast_path(q)
     if q.task not in ("cv", "relaxed"):
         return estimator(q, "regfast")
+    if q.via == "estimator":
+        return regfast_tuned(q)
     from regfast import cv_path
 
     model = keywords(q.case, q.p) | {"alphas": q.alphas, "cv": splits(q)}
@@ -94,7 +109,8 @@ def regfast(q: Problem) -> Timed:
 
 
 def logistic(q: Problem, *, solver: str) -> Timed:
-    """scikit-learn's LogisticRegression at the loosest tolerance that reaches `q.target`."""
+    """scikit-learn's LogisticRegression at the loosest tolerance with an excess of 1e-6."""
+    target = q.minimum[0] + 1e-6 / q.tighter * empty(q.case, q.y)
     options = {"solver": solver, "max_iter": 100_000, "random_state": 0}
     # liblinear penalises the intercept; scaling it up shrinks that error but slows the solver.
     scalings = (1, 10, 100, 1000) if solver == "liblinear" else (1,)
@@ -103,38 +119,37 @@ def logistic(q: Problem, *, solver: str) -> Timed:
             call, unpack = estimator(
                 q, "sklearn.linear_model", tol=tol, intercept_scaling=scaling, **options
             )
-            if primal(q.case, q.X, q.y, q.alphas, pack(q, *unpack(call())))[0] <= q.target:
+            if primal(q.case, q.X, q.y, q.alphas, pack(q, *unpack(call())))[0] <= target:
                 return call, unpack
-    sys.exit("no tolerance reaches the required accuracy")
+    raise RuntimeError("no tolerance reaches the required accuracy")
 
 
-def logistic_tight(q: Problem) -> Timed:
-    """The minimum that `logistic` aims at when regfast is not in the run."""
-    if q.l1_ratio == 0:
-        return estimator(q, "sklearn.linear_model", solver="newton-cg", tol=1e-12)
-    from skglm import SparseLogisticRegression
+def sklearn_path(q: Problem) -> Timed:
+    from sklearn.linear_model import enet_path
 
-    model = SparseLogisticRegression(alpha=q.alphas[0], tol=1e-10, max_iter=100)
-    return partial(model.fit, q.X, q.y), lambda m: (m.coef_, m.intercept_)
+    path = partial(enet_path, l1_ratio=q.l1_ratio, alphas=q.alphas, **sklearn_limits(q))
+    if q.family == "responses":
+        return partial(path, q.X, q.y), structured.without_intercepts
+    if (weights := row_weights(q.case, q.n)) is not None:  # it takes none, so rows are rescaled
+        roots = np.sqrt(weights / weights.mean())
+        return lambda: path(q.X * roots[:, None], q.y * roots), structured.without_intercepts
+    means, centred = centring(q)
+    call = partial(path, q.X, q.y, positive=q.nonnegative, **centred)
+    return call, lambda out: (out[1].T, -means @ out[1])
 
 
 def sklearn(q: Problem) -> Timed:
-    from sklearn.linear_model import ElasticNetCV, enet_path
+    from sklearn.linear_model import ElasticNetCV
 
-    if q.family == "responses":
-        return partial(
-            enet_path, q.X, q.y, l1_ratio=1, alphas=q.alphas
-        ), structured.without_intercepts
+    if q.task == "path":
+        return sklearn_path(q)
     if q.task == "adaptive":
         return structured.sklearn_adaptive(q)
-    if q.task not in ("path", "cv"):
-        return estimator(q, "sklearn.linear_model")
-    if q.task == "cv":
-        model = ElasticNetCV(l1_ratio=q.l1_ratio, alphas=q.alphas, cv=splits(q), n_jobs=-1)
-        return partial(model.fit, q.X, q.y), lambda _: None
-    means, centred = centring(q)
-    call = partial(enet_path, q.X, q.y, l1_ratio=q.l1_ratio, alphas=q.alphas, **centred)
-    return call, lambda out: (out[1].T, -means @ out[1])
+    if q.task != "cv":
+        return estimator(q, "sklearn.linear_model", **sklearn_limits(q))
+    options = {"cv": splits(q), "n_jobs": q.threads or -1, **sklearn_limits(q)}
+    model = ElasticNetCV(l1_ratio=q.l1_ratio, alphas=q.alphas, **options)
+    return partial(model.fit, q.X, q.y), untimed(sklearn_path(q))
 
 
 def celer(q: Problem) -> Timed:
@@ -143,10 +158,9 @@ def celer(q: Problem) -> Timed:
     if q.case.has_blocks or q.task == "adaptive":
         return structured.celer(q)
     means, centred = centring(q)
-    call = partial(
-        celer_path, q.X, q.y, "lasso", alphas=q.alphas, l1_ratio=q.l1_ratio, tol=1e-4, prune=1
-    )
-    return partial(call, **centred), lambda out: (out[1].T, -means @ out[1])
+    options = {"l1_ratio": q.l1_ratio, "tol": by_gradient(q), "prune": 1, **centred}
+    call = partial(celer_path, q.X, q.y, "lasso", alphas=q.alphas, **options)
+    return call, lambda out: (out[1].T, -means @ out[1])
 
 
 def skglm(q: Problem) -> Timed:
@@ -154,7 +168,7 @@ def skglm(q: Problem) -> Timed:
 
     if q.case.has_blocks or q.task == "adaptive" or q.family == "cox":
         return structured.skglm(q)
-    model = ElasticNet(l1_ratio=q.l1_ratio)
+    model = ElasticNet(l1_ratio=q.l1_ratio, tol=by_gradient(q))
     model.path(q.X, q.y, q.alphas[:5])  # compiles
     return partial(model.path, q.X, q.y, q.alphas), lambda out: (out[1][:-1].T, out[1][-1])
 
@@ -168,20 +182,30 @@ def glum(q: Problem) -> Timed:
         l1_ratio=q.l1_ratio,
         alpha_search=True,
         alpha=list(q.alphas),
+        gradient_tol=by_gradient(q),
     )
     return partial(model.fit, q.X, q.y), lambda m: (m.coef_path_, m.intercept_path_)
 
 
 def glmstar(q: Problem) -> Timed:
     from glmnet import FishNet, GaussNet, LogNet
+    from pandas import DataFrame
 
     kind = {"gaussian": GaussNet, "binomial": LogNet, "poisson": FishNet}[q.family]
-    model = kind(lambda_values=q.alphas, alpha=q.l1_ratio)
+    model, y = kind(lambda_values=q.alphas, alpha=q.l1_ratio), q.y.astype(float)
+    if q.tighter > 1:
+        model.control.thresh, model.control.maxit = by_objective(q), MANY
+    if q.nonnegative:
+        model.lower_limits = 0.0
+    if q.weighted:
+        y = DataFrame({"y": y, "weight": row_weights(q.case, q.n)})
+        model.response_id, model.weight_id = y.columns
 
     def call() -> Any:
-        model.fit(q.X, q.y)
+        X = q.X if q.dtype == "float64" else q.X.astype(float)  # it takes nothing else
+        model.fit(X, y)
         if q.task == "cv":
-            model.cross_validation_path(q.X, q.y, cv=splits(q))
+            model.cross_validation_path(X, y, cv=splits(q))
         return model
 
     return call, lambda m: (m.coefs_, m.intercepts_)
@@ -205,6 +229,8 @@ def adelie(q: Problem, *, threads: int) -> Timed:
 
     X = ad.matrix.sparse(q.X, n_threads=threads) if sparse.issparse(q.X) else q.X
     common = {"alpha": q.l1_ratio, "n_threads": threads, "early_exit": False, "progress_bar": False}
+    if q.tighter > 1:
+        common |= {"tol": by_objective(q), "irls_tol": by_objective(q), "max_iters": MANY}
     if q.family in ("multinomial", "responses"):
         Y = np.ascontiguousarray(targets(q.y, q.family).T)
         outputs = Y.shape[1]  # adelie divides its loss by this
@@ -217,41 +243,55 @@ def adelie(q: Problem, *, threads: int) -> Timed:
     if q.family == "cox":
         glm, common["intercept"] = ad.glm.cox(np.zeros(q.n), *q.y.T), False
     else:
-        glm = getattr(ad.glm, q.family)(q.y)
+        glm = getattr(ad.glm, q.family)(q.y, weights=row_weights(q.case, q.n))
     if q.group_size > 1:
         common["groups"] = np.arange(0, q.p, q.group_size)
-    if q.task == "cv":
-        ratio = q.alphas[-1] / q.alphas[0]
-        return partial(ad.cv_grpnet, X, glm, n_folds=10, min_ratio=ratio, **common), lambda _: None
-    path = partial(ad.grpnet, X, glm, lmda_path=q.alphas, **common)
+    path = partial(ad.grpnet, X, glm, lmda_path=q.alphas.astype(q.dtype), **common)
     call = (lambda: path(penalty=adaptive_factors(q.X, q.y))) if q.task == "adaptive" else path
-    return call, lambda state: (state.betas.toarray(), state.intercepts)
+    alone = call, lambda state: (state.betas.toarray(), state.intercepts)
+    if q.task != "cv":
+        return alone
+    grid = {"min_ratio": q.alphas[-1] / q.alphas[0], "lmda_path_size": len(q.alphas)}
+    return partial(ad.cv_grpnet, X, glm, n_folds=10, **grid, **common), untimed(alone)
 
 
 L1_SOLVERS = ("liblinear", "saga")
 L2_SOLVERS = (*L1_SOLVERS, "lbfgs", "newton-cg", "newton-cholesky", "sag")
-SOLVERS: dict[str, Callable[[Problem], Timed]] = {
-    "regfast-cols": regfast,
-    "regfast-rows": by_rows(regfast),
-    "sklearn": sklearn,
-    "sklearn-rows": by_rows(sklearn),
-    # LogisticRegression would copy columns into rows.
-    **{f"sklearn-{name}": by_rows(partial(logistic, solver=name)) for name in L2_SOLVERS},
-    "celer": celer,
-    "skglm": skglm,
-    "glum": glum,
-    "glmstar": glmstar,
-    "adelie-1": partial(adelie, threads=1),
-    "adelie-2": partial(adelie, threads=2),
-}
-REFERENCES: dict[str, Callable[[Problem], Timed]] = {
-    "regfast-tight": partial(regfast_path, tol=1e-10),
-    "logistic-tight": logistic_tight,
+OURS = ("regfast-cols", "regfast-rows")
+REFERENCE = "regfast-tight"
+# Each solver, and the order in which it gets X. LogisticRegression would copy columns into rows.
+SOLVERS: dict[str, tuple[Callable[[Problem], Timed], str]] = {
+    REFERENCE: (partial(regfast_path, tol=1e-10), "F"),
+    "regfast-cols": (regfast, "F"),
+    "regfast-rows": (regfast, "C"),
+    "sklearn": (sklearn, "F"),
+    "sklearn-rows": (sklearn, "C"),
+    **{f"sklearn-{name}": (partial(logistic, solver=name), "C") for name in L2_SOLVERS},
+    "celer": (celer, "F"),
+    "skglm": (skglm, "F"),
+    "glum": (glum, "F"),
+    "glmstar": (glmstar, "F"),
+    "adelie-1": (partial(adelie, threads=1), "F"),
+    "adelie-2": (partial(adelie, threads=2), "F"),
 }
 
 
-def peers(case: Case, columns: int) -> list[str]:
-    """The peers that are timed on a case."""
+def peers(case: Case, rows: int, columns: int) -> list[str]:
+    """The peers that can run a case, with the likely winners first so that the rest stop early."""
+    names = peers_for_model(case, columns)
+    if case.threads == 1:
+        names = [name for name in names if name != "adelie-2"]
+    if case.nonnegative or case.weighted or case.via == "frame":
+        able = ["glmstar", "sklearn", "sklearn-rows"] + ["glmnet"] * (case.via != "frame")
+        able += ["adelie-1", "adelie-2"] * (case.via != "frame" and not case.nonnegative)
+        names = [name for name in names if name in able]
+    first = ["glmnet"] if case.task == "cv" else ["glmstar"]
+    if rows > 100 * columns:
+        first = ["sklearn", "adelie-2"]
+    return sorted(names, key=[*first, "adelie-2", *names].index)
+
+
+def peers_for_model(case: Case, columns: int) -> list[str]:
     fits_hessian = columns <= 5000  # glum and newton-cholesky form a p x p matrix
     if case.task == "fit" and case.family == "binomial":
         names = L1_SOLVERS if case.l1_ratio else L2_SOLVERS
@@ -280,40 +320,3 @@ def pack(q: Problem, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
     """The layout of objective.py: penalties x outputs x (1 + columns)."""
     coefs = np.asarray(coefs, dtype=float).reshape(len(coefs), -1, q.p)
     return np.concatenate([np.reshape(intercepts, (len(coefs), -1, 1)), coefs], axis=2)
-
-
-def load(folder: Path) -> Problem:
-    q = Problem(**json.loads((folder / "problem.json").read_text()))
-    q.case = Case("", q.task, q.family, q.l1_ratio, q.group_size, q.shared)
-    q.y = np.fromfile(folder / "y").reshape(-1, q.n).T.squeeze()
-    q.alphas = np.fromfile(folder / "alphas")
-    q.folds = np.fromfile(folder / "folds", np.int32)
-    if (file := folder / "target").exists():
-        q.target = np.fromfile(file).item()
-    values = np.fromfile(folder / "values")
-    if q.sparse:
-        index = [np.fromfile(folder / name, np.int32) for name in ("indices", "indptr")]
-        q.X = sparse.csc_matrix((values, *index), shape=(q.n, q.p))
-    else:
-        q.X = values.reshape((q.n, q.p), order="F")
-    return q
-
-
-def main(name: str, folder: Path) -> None:
-    """Saves the best of up to 25 runs: as many as start within 1 s, or three within 4 s."""
-    warnings.simplefilter("ignore")
-    call, unpack = (SOLVERS | REFERENCES)[name](q := load(folder))
-    seconds: list[float] = []
-    while len(seconds) < 25 and sum(seconds) < (4 if len(seconds) < 3 else 1):
-        start = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - start)
-        if name in REFERENCES:
-            break
-    if (solution := unpack(result)) is not None:
-        pack(q, *solution).tofile(folder / f"{name}.coefs")
-    (folder / f"{name}.seconds").write_text(str(min(seconds)))
-
-
-if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from problems import adaptive_factors
+from tolerances import by_gradient, sklearn_limits
 
 if TYPE_CHECKING:
     from solvers import Problem, Timed
@@ -38,7 +39,7 @@ def sklearn_adaptive(q: Problem) -> Timed:
 
     def call() -> tuple:
         factors = adaptive_factors(q.X, q.y)
-        alphas, coefs, _ = lasso_path(q.X / factors, q.y, alphas=q.alphas)
+        alphas, coefs, _ = lasso_path(q.X / factors, q.y, alphas=q.alphas, **sklearn_limits(q))
         return alphas, coefs / factors[:, None]
 
     return call, without_intercepts
@@ -48,8 +49,8 @@ def celer(q: Problem) -> Timed:
     from celer.homotopy import celer_path, mtl_path
 
     if q.shared:
-        return partial(mtl_path, q.X, q.y, alphas=q.alphas, tol=1e-4), without_intercepts
-    path = partial(celer_path, q.X, q.y, tol=1e-4, prune=1)
+        return partial(mtl_path, q.X, q.y, alphas=q.alphas, tol=by_gradient(q)), without_intercepts
+    path = partial(celer_path, q.X, q.y, tol=by_gradient(q), prune=1)
     if q.group_size > 1:
         alphas = q.alphas * np.sqrt(q.group_size)
         return partial(path, "grouplasso", alphas=alphas, groups=q.group_size), without_intercepts
@@ -63,18 +64,20 @@ def skglm(q: Problem) -> Timed:
     from skglm.penalties import L1
     from skglm.solvers import ProxNewton
 
+    options = {"fit_intercept": False, "tol": by_gradient(q)}
+
     def groups(alphas: np.ndarray) -> tuple:
-        model = GroupLasso(q.group_size, fit_intercept=False, warm_start=True)
+        model = GroupLasso(q.group_size, warm_start=True, **options)
         strengths = alphas * np.sqrt(q.group_size)
         coefs = [model.set_params(alpha=alpha).fit(q.X, q.y).coef_.copy() for alpha in strengths]
         return alphas, np.transpose(coefs)
 
     def responses(alphas: np.ndarray) -> tuple:
-        return MultiTaskLasso(fit_intercept=False).path(q.X, q.y, alphas)
+        return MultiTaskLasso(**options).path(q.X, q.y, alphas)
 
     def cox(alphas: np.ndarray) -> tuple:
         """CoxEstimator's own solver, with the warm starts that the estimator lacks."""
-        solver, loss, coefs = ProxNewton(max_iter=50, fit_intercept=False), Cox(), [np.zeros(q.p)]
+        solver, loss, coefs = ProxNewton(max_iter=50, **options), Cox(), [np.zeros(q.p)]
         loss.initialize(q.X, q.y)
         for alpha in alphas:
             coefs.append(
@@ -83,7 +86,7 @@ def skglm(q: Problem) -> Timed:
         return alphas, np.transpose(coefs[1:])
 
     def adaptive(alphas: np.ndarray) -> tuple:
-        model = WeightedLasso(weights=adaptive_factors(q.X, q.y), fit_intercept=False)
+        model = WeightedLasso(weights=adaptive_factors(q.X, q.y), **options)
         return model.path(q.X, q.y, alphas)
 
     gaussian = groups if q.group_size > 1 else adaptive

@@ -1,0 +1,23 @@
+"""The clock and the memory gauge that the benchmarks share. The gauge needs Linux or macOS."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def timed(call: Callable[[], Any], runs: int = 1) -> tuple[float, Any]:
+    """The seconds of the fastest run, and the last result."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def peak_bytes() -> int:
+    """The most resident memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
