@@ -39,6 +39,7 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+extra_css: [style.css]
 theme:
   name: material
   font: false
