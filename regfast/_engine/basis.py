@@ -15,7 +15,7 @@ from regfast._engine.iterative import IterativeFit
 from regfast._engine.penalties import strengths
 from regfast._engine.samples import RowSample, Sample, row_samples
 from regfast._engine.solutions import Solutions
-from regfast._engine.svd import cutoff_of, grain_of, scaled_svd
+from regfast._engine.svd import cutoff_of, grain_of, rounding_cost, scaled_svd
 from regfast._settings import Settings
 from regfast._types import Floats, Ints, Matrix
 
@@ -123,4 +123,8 @@ class BasisFit:
             moved = restored @ sample.centre[rotation.columns]
             intercepts = intercepts - moved * sample.family.has_intercept
         spreads = 1 / sample.factor[columns]
-        return replace(path, columns=columns, spreads=spreads, coefs=coefs, intercepts=intercepts)
+        scaled = coefs * spreads / self.fit.units.coef
+        gaps = path.gaps + rounding_cost(scaled, sample.centre[columns] / spreads)
+        return replace(
+            path, columns=columns, spreads=spreads, coefs=coefs, intercepts=intercepts, gaps=gaps
+        )

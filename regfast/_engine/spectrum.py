@@ -16,7 +16,7 @@ from scipy import linalg
 from _regfast.base.team import Team
 from regfast._engine.eigen_root import Blur, eigen_root
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
-from regfast._engine.svd import cutoff_of, grain_of, scaled_svd
+from regfast._engine.svd import cutoff_of, grain_of, rounding_cost, scaled_svd
 from regfast._families import Units
 from regfast._threads import interruptible, share_out
 from regfast._types import Floats, Ints
@@ -195,7 +195,7 @@ class Root(Spectrum):
     ) -> None:
         root, y, self.squares, self.units, self.blur, grain = _root(sample, columns, team)
         self.columns, self.free = columns, scale == np.inf
-        self.scale = scale[~self.free]
+        self.scale, self.means = scale[~self.free], (sample.centre * sample.factor)[columns]
         cutoff = cutoff_of(root)
         if self.blur is not None:
             cutoff = (self.blur.rounding / len(columns)) ** 0.5
@@ -230,7 +230,7 @@ class Root(Spectrum):
             self.free_y - _times(x, self.free_overlap.T), self.free_basis.T
         )
         losses = _inner(residual, residual) + self.unreached
-        excesses = _inner(error / (self.values + alpha), error)
+        excesses = _inner(error / (self.values + alpha), error) + rounding_cost(coefs, self.means)
         if self.blur is not None:
             least = 0 if self.free.any() else self.scale.max() ** -2
             excesses += np.minimum(self.blur.excesses(coefs, alphas * least), losses)

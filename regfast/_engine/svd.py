@@ -20,6 +20,11 @@ def grain_of(dtype: Any, means: Floats) -> Floats:
     return np.minimum(np.finfo(dtype).eps * np.hypot(1, means), COARSEST)
 
 
+def rounding_cost(coefs: Floats, means: Floats) -> Floats:
+    """Twice the squared-error loss from holding these standardised coefficients as doubles."""
+    return np.einsum("akj,akj,j->a", coefs, coefs, 1 + means**2) * (np.finfo(float).eps / 2) ** 2
+
+
 def cutoff_of(matrix: Floats) -> float:
     """The rounding in a decomposition, as a share of the largest singular value."""
     return float(np.finfo(float).eps) * max(matrix.shape) * 8
