@@ -18,6 +18,8 @@ FIRST = int(os.environ.get("RANDOM_FIRST", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_PROBLEMS", 300)))
 # Nearly separated Cox models; unpenalised groups; more free columns than rows; eta past 1000.
 HARD_SEEDS = [45710, 47025, 49251, 36621, 41127, 45641, 49258]
+# These go through `harder`: a tiny box; a vanishing L1 term, twice; low rank in single precision.
+HARDER_SEEDS = [378, 8954, 101730, 10614]
 FAMILIES = ["gaussian"] * 5 + ["responses", "binomial", "binomial", "poisson", "gamma"]
 FAMILIES += [Tweedie(1.4), "multinomial", Multinomial(grouped=True), "cox", Cox("breslow")]
 STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array, sparse.csr_array]
@@ -146,7 +148,7 @@ def random_call(seed):
     return stored, y, options, steering, judge(stored, y, **options)
 
 
-@pytest.mark.parametrize("seed", sorted({*SEEDS, *HARD_SEEDS}))
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *HARD_SEEDS, *HARDER_SEEDS}))
 def test_every_solution_is_certified_and_truly_optimal(seed):
     X, y, options, steering, oracle = random_call(seed)
     path, tol = fit_path(X, y, **steering, **options), steering.get("tol", 1e-6)

@@ -19,6 +19,7 @@ cdef class Certificate:
 
     cdef int measure(self) except -1 nogil
     cdef double gap(self, bint whole, double target) except -1 nogil
+    cdef double spill(self, double slack) noexcept nogil
     cdef inline double violation_at(self, int i) noexcept nogil
     cdef inline double slack(self, int i) noexcept nogil
     cdef bint is_held(self, int i, double target) noexcept nogil

@@ -69,8 +69,9 @@ cdef class Certificate:
         cdef int i
         if outside > alpha:
             scale = alpha / outside
-        else:
-            unscaled = self.penalty_part(1) + nu * nu + noise * self.norm
+        cdef double spill = self.spill(slack) if outside > alpha else 0
+        if spill < INFINITY:
+            unscaled = self.penalty_part(1) + nu * nu + noise * self.norm + spill
             if unscaled <= target:
                 return max(unscaled, 0)
         for i in range(self.working.size):
@@ -84,6 +85,22 @@ cdef class Certificate:
             excess = min(excess, self.loss.dual_excess(scale))
         excess = sqrt(excess) + nu
         return max(min(unscaled, rest + excess * excess), 0)
+
+    cdef double spill(self, double slack) noexcept nogil:
+        """Bounds the screened columns' part of the gap, if only `slack` takes them past their L1.
+
+        Their L2 terms then balance the rest of each pull, at a cost of slack^2 / (2 alpha l2).
+        """
+        cdef double softness = 0
+        cdef int j
+        if not self.screen.pressure(0) < self.penalty.alpha:
+            return INFINITY
+        for j in range(self.penalty.l1.shape[0]):
+            if 0 < self.penalty.l1[j] < INFINITY:
+                if self.penalty.l2[j] == 0:
+                    return INFINITY
+                softness += 1 / self.penalty.l2[j]
+        return slack * slack * softness / (2 * self.penalty.alpha)
 
     cdef inline double violation_at(self, int i) noexcept nogil:
         return self.newton.model.violation(i, self.newton.model.proposal)
