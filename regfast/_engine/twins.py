@@ -17,7 +17,8 @@ def redundant(sample: Sample, cost: Floats, limits: Limits, tol: float) -> Ints:
     """The columns that have a cheaper twin, or an earlier one that costs the same.
 
     Such a column is 0 in some exact solution, unless its twin is held back by a bound. Columns
-    stored in single precision are twins if they differ by less than its rounding and than `tol`.
+    stored in single precision are twins if they differ by less than its rounding, and by so
+    little that the choice costs a fraction of `tol`: about the distance times |b| times |residual|.
     """
     if isinstance(sample, RowSample) and sample.data.X.dtype != np.float32:
         return _matches(sample.prints, cost, limits, SAME)[0]
@@ -33,7 +34,7 @@ def redundant(sample: Sample, cost: Floats, limits: Limits, tol: float) -> Ints:
         return exact
     likely, twins = likely[doubtful], twins[doubtful]
     grain = grain_of(rows.data.X.dtype, rows.centre * rows.factor)
-    allowed = np.minimum(grain[likely] + grain[twins], tol)
+    allowed = np.minimum(grain[likely] + grain[twins], tol / 4)
     return np.union1d(exact, likely[_distances(rows, likely, twins) <= allowed])
 
 
