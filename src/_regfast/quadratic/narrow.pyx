@@ -71,7 +71,8 @@ cdef class NarrowHessian(Owner):
                 memmove(self.values + self.n_values, self.values + start,
                         self.tracks[i].count * sizeof(float))
                 self.n_values += self.tracks[i].count
-            self.starts[i], last_start = self.n_values - self.tracks[i].count, start
+            self.starts[i] = self.n_values - self.tracks[i].count
+            last_start = start if self.tracks[i].count else -1  # an empty column shares its start
             self.tracks[i].values = self.values + self.starts[i]
 
     cdef int repeat(self, int i) except -1 nogil:
