@@ -3,11 +3,10 @@
 from importlib.metadata import version
 
 import pytest
-from packaging.version import Version
 
 from _regfast.base import kernels
 
-# These take as the truth what scikit-learn answers from version 1.9 on.
+# These take as the truth scikit-learn 1.9, whose parameters and answers the estimators have.
 AGAINST_SCIKIT_LEARN = (
     "test_bayes.py::test_it_agrees_with_scikit_learn",
     "test_estimators_parity.py::test_every_parameter_is_accepted_in_its_place",
@@ -33,7 +32,7 @@ def pytest_report_header(config):
 
 
 def pytest_collection_modifyitems(items):
-    if Version(version("scikit-learn")) < Version("1.9"):
+    if not version("scikit-learn").startswith("1.9."):
         for item in items:
             if f"{item.path.name}::{item.originalname}" in AGAINST_SCIKIT_LEARN:
                 item.add_marker(pytest.mark.skip("needs scikit-learn 1.9 to compare with"))
