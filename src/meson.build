@@ -1,7 +1,7 @@
 # The core is a second top-level package, so that the checkout's `regfast/` can use an installed one.
 
 layers = {
-  'base': ['kernels', 'memory', 'team'],
+  'base': ['kernels', 'lapack', 'memory', 'team'],
   'design': ['design', 'matrix', 'sketch', 'dense', 'sparse', 'moments'],
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],

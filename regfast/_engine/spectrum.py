@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from _regfast.base.lapack import cholesky
 from _regfast.base.team import Team
 from regfast._engine.eigen_root import Blur, eigen_root
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans
@@ -66,6 +67,13 @@ def _times(stack: Floats, matrix: Floats) -> Floats:
 
 def _inner(a: Floats, b: Floats) -> Floats:
     return np.einsum("akj,akj->a", a, b)
+
+
+def _cholesky(matrix: Floats, shift: float = 0.0) -> Floats | None:
+    """The factor of matrix + shift I, if it has one, in the lower triangle of a copy."""
+    lower = matrix.copy().T
+    lower[np.diag_indices(len(lower))] += shift
+    return lower if interruptible(partial(cholesky, lower), len(lower)) else None
 
 
 class Products(Spectrum):
@@ -143,15 +151,14 @@ class Products(Spectrum):
 
     def _solve(self, sides: Floats, alphas: Floats) -> Floats:
         if self.vectors is None:
-            return linalg.cho_solve(self.cholesky, sides[0].T, check_finite=False).T[None]
+            return linalg.cho_solve((self.lower, True), sides[0].T, check_finite=False).T[None]
         return _times(_times(sides, self.vectors) / (self.values + alphas), self.vectors.T)
 
     def fit(self, alphas: Floats) -> Fits:
         alpha = alphas[:, None, None]
         if self.vectors is None:
-            shifted = self.matrix.copy()
-            shifted.flat[:: len(shifted) + 1] += alphas.item()
-            self.cholesky = linalg.cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+            self.lower = _cholesky(self.matrix, alphas.item())
+            assert self.lower is not None, "the penalty is one that `resolves`"
         x = self._solve(self.side[None], alpha)
         image = _times(x, self.matrix)
         left = self.side - image
@@ -262,12 +269,11 @@ def _root(
     p = len(columns)
     if 0 < p < sample.n_rows:
         unit = Products(sample, columns, np.ones(p), team)
-        lower, failed = linalg.lapack.dpotrf(unit.matrix, lower=True)
-        if not failed:
+        if (lower := _cholesky(unit.matrix)) is not None:
             norm = np.abs(unit.matrix).sum(axis=0).max()
             if linalg.lapack.dpocon(lower, norm, uplo="L")[0] * WORST_CONDITION > 1:
                 y = linalg.solve_triangular(lower, unit.side.T, lower=True).T
-                return lower.T, y, unit.squares, unit.units, None, np.zeros(p)
+                return np.triu(lower.T), y, unit.squares, unit.units, None, np.zeros(p)
     rows = sample.by_rows(team)
     if rows is None:
         unit = Products(sample, columns, np.ones(p), team)

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
+from _regfast.base.lapack import jacobi_svd
 from regfast._threads import interruptible
 from regfast._types import Floats
 
@@ -53,6 +53,7 @@ def _svd(matrix: Floats) -> Triple:
 
 
 def _graded_svd(matrix: Floats) -> Triple:
-    """Jacobi's method keeps the digits of small singular values."""
-    lengths, right, left, work, _, _ = linalg.lapack.dgejsv(matrix.T, joba=2)
-    return left, lengths * (work[0] / work[1]), right.T
+    """Jacobi's method keeps the digits of small singular values. It overwrites the matrix."""
+    call = partial(jacobi_svd, np.asfortranarray(matrix.T))
+    right, lengths, left = interruptible(call, 4 * len(matrix))  # it is that much slower
+    return left, lengths, right.T

@@ -1,4 +1,4 @@
-# The core's only import of BLAS and LAPACK. Matrices are stored by columns.
+# The solver's only import of BLAS and LAPACK. Matrices are stored by columns.
 # Lengths are 32-bit in SciPy's wheels, so none may be a product of two dimensions.
 
 from scipy.linalg.cython_blas cimport dsyrk

@@ -1,0 +1,33 @@
+"""Long LAPACK calls without the GIL. SciPy's own wrappers hold it, which makes Ctrl-C wait."""
+
+from scipy.linalg.cython_lapack cimport dgejsv
+
+import numpy as np
+
+from _regfast.base cimport blas
+
+include "blas_int.pxi"
+
+
+def cholesky(double[::1, :] matrix):
+    """Puts the factor in the lower triangle. False if the matrix is not positive definite."""
+    cdef bint definite
+    with nogil:
+        definite = blas.cholesky(&matrix[0, 0], matrix.shape[0], matrix.shape[0])
+    return definite
+
+
+def jacobi_svd(double[::1, :] matrix):
+    """U, S and V of a matrix with no more columns than rows, which is overwritten."""
+    cdef blas_int m = matrix.shape[0], n = matrix.shape[1], info
+    cdef double[::1, :] left = np.empty((m, n), order="F"), right = np.empty((n, n), order="F")
+    cdef double[::1] lengths = np.empty(n)
+    cdef blas_int[::1] pivots = np.empty(m + 3 * n + 3, f"i{sizeof(blas_int)}")
+    cdef blas_int size = <object> max(2 * m + n, 2 * matrix.shape[1] * (n + 3))  # checks the range
+    cdef double[::1] work = np.empty(size)
+    with nogil:
+        dgejsv("F", "U", "V", "R", "N", "P", &m, &n, &matrix[0, 0], &m, &lengths[0], &left[0, 0],
+               &m, &right[0, 0], &n, &work[0], &size, &pivots[0], &info)
+    if info:
+        raise np.linalg.LinAlgError("SVD did not converge")
+    return left.base, lengths.base * (work[0] / work[1]), right.base
