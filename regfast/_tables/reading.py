@@ -81,8 +81,12 @@ def by_names(X: Any, names: Sequence[str]) -> Any:
 def read(frame: nw.DataFrame[Any], expected: Sequence[str] | None = None) -> Table:
     """With `expected`, each column is read as the kind that it was in training."""
     check.require_shape(frame.shape)
-    names, types = frame.columns, list(map(type, frame.schema.values()))
+    names = frame.columns
     kinds = list(expected or [NUMBERS] * len(names))
+    if set(kinds) == {NUMBERS} and _holds_plain_numbers(frame):
+        numbers = check.as_numbers(frame.to_native().to_numpy(), "X", keep_single=True)
+        return Table(tuple(names), tuple(kinds), numbers, {})
+    types = list(map(type, frame.schema.values()))
     blocks, places, texts = [], [], {}
     for accepted in (NUMERIC_TYPES, {nw.Boolean}):  # together, pandas would make objects of them
         block = [j for j, dtype in enumerate(types) if dtype in accepted and kinds[j] == NUMBERS]
@@ -102,6 +106,14 @@ def read(frame: nw.DataFrame[Any], expected: Sequence[str] | None = None) -> Tab
     if len(blocks) > 1:
         numbers = np.hstack(blocks)[:, np.argsort(places)]
     return Table(tuple(names), tuple(kinds), numbers, texts)
+
+
+def _holds_plain_numbers(frame: nw.DataFrame[Any]) -> bool:
+    """For pandas, where narwhals' schema of a wide frame takes several times as long as the fit."""
+    return frame.implementation.is_pandas() and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        for dtype in set(frame.to_native().dtypes.to_numpy())
+    )
 
 
 def _column(series: nw.Series[Any], expected: str | None) -> tuple[str, Floats | Text]:
