@@ -4,7 +4,7 @@ import numpy as np
 
 from _regfast.base.team import Team
 from _regfast.path.driver import PathSolver
-from regfast._engine.penalties import CorePenalty
+from regfast._engine.penalties import CorePenalty, ridge_span
 from regfast._engine.samples import MomentSample, Sample
 from regfast._engine.solutions import Solutions, in_user_units, joined
 from regfast._settings import Settings
@@ -41,15 +41,9 @@ class IterativeFit:
     def span(self) -> tuple[float, float]:
         """The largest and the smallest penalty of the default grid."""
         l2, top = self.penalty.l2, self.solver.alpha_max
-        wide = self.sample.n_rows < len(l2)
-        eps = 1e-2 if wide else 1e-4
-        if self.settings.l1_ratio >= NEARLY_RIDGE or not l2.any():
-            return top or 1.0, (top or 1.0) * eps
-        # Ridge shrinks a direction by half where alpha equals its eigenvalue. These sum to:
-        variances = 1 / l2[l2 > 0]
-        typical = variances.sum() / self.sample.n_rows / 10 if wide else variances.min()
-        top = top or 10 * variances.sum()
-        return top, eps * min(top, typical)
+        if self.settings.l1_ratio < NEARLY_RIDGE and l2.any():
+            return ridge_span(l2, self.sample.n_rows, top)
+        return top or 1.0, (top or 1.0) * (1e-2 if self.sample.n_rows < len(l2) else 1e-4)
 
     def solve(self, alphas: Floats) -> Solutions:
         most = self.settings.max_nonzero

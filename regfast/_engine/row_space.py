@@ -19,7 +19,8 @@ from regfast._families import Gaussian, Units
 from regfast._settings import Settings
 from regfast._types import Floats
 
-MOST_ROWS = 700  # past this, A A' costs more than iterating on A
+# Past so many rows, in all and for each penalty, A A' costs more than iterating on A.
+MOST_ROWS, ROWS_PER_ALPHA = 700, 60
 
 
 def suits_row_space(sample: Sample, settings: Settings) -> bool:
@@ -28,7 +29,7 @@ def suits_row_space(sample: Sample, settings: Settings) -> bool:
         isinstance(sample, RowSample)
         and not (sample.data.is_sparse or isinstance(sample.family, Gaussian))
         and (settings.l1_ratio, settings.form) == (0, "auto")
-        and sample.n_rows <= MOST_ROWS
+        and sample.n_rows <= min(MOST_ROWS, ROWS_PER_ALPHA * (settings.n_alphas + 3))
         and settings.limits(p) is None
         and sample.shares.min() > 1e-8 * sample.shares.max()
         and (quadratic := strengths(sample, settings)[1]).all()

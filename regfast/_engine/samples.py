@@ -25,6 +25,7 @@ from regfast._types import Floats, Ints, Matrix
 
 FEW_COLUMNS = 300  # their cross-products cost no more than a few passes over X
 UNSCREENED = 32  # with so few columns, screening costs more than it saves
+FAR = 0.02  # a grid that falls by this factor will likely use most columns of tall data
 SMALLEST_PACK = 32 << 20  # bytes that a packed working set may always take
 SURVEY_CELLS = 1 << 20  # of weights or statistics, for the samples that share one pass
 BLOCK_CELLS = 1 << 17
@@ -235,12 +236,15 @@ def suits_moments(data: Data, settings: Settings, team: Team) -> bool:
     n, p = data.X.shape
     if data.is_sparse or not isinstance(data.family, Gaussian) or settings.form != "auto":
         return settings.form == "moments"
-    reaches_most_columns = (settings.n_alphas >= 10 and settings.max_nonzero is None) or (
-        settings.l1_ratio == 0
-    )
+    alphas = settings.alphas
+    if isinstance(alphas, int):
+        goes_far = alphas >= 10 or (alphas > 1 and (settings.eps or 0) < FAR)
+    else:
+        goes_far = len(alphas) >= 10 or alphas[-1] < FAR * alphas[0]
+    reaches_most_columns = (goes_far and settings.max_nonzero is None) or settings.l1_ratio == 0
     return bool(
         p <= n
-        and team.size * p**2 <= 2 * data.largest_gram**2
+        and team.size * (p + data.n_outputs) ** 2 <= 2 * data.largest_gram**2
         and (p <= FEW_COLUMNS or reaches_most_columns)
     )
 
