@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from _regfast.design.matrix import DenseMatrix
-from _regfast.design.sparse import SparseMatrix
+from _regfast.design.sparse_matrix import SparseMatrix
 from regfast import _checks as check
 from regfast._families import Family, as_family
 from regfast._settings import Settings

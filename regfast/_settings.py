@@ -42,7 +42,7 @@ class Settings:
 
     # For tests, which check that every strategy gives the same answer.
     screening: bool = True
-    form: str = "auto"  # or "moments", "gram", "implicit"
+    form: str = "auto"  # or "moments", "gram", "implicit", "lanes"
 
     def __post_init__(self) -> None:
         self.l1_ratio = check.number(self.l1_ratio, "l1_ratio", 0, 1)

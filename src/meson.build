@@ -2,12 +2,14 @@
 
 layers = {
   'base': ['kernels', 'lapack', 'memory', 'team'],
-  'design': ['design', 'matrix', 'sketch', 'dense', 'sparse', 'moments'],
+  'design': ['design', 'matrix', 'sketch', 'dense', 'sparse_matrix', 'sparse', 'moments'],
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'cox'],
   'penalty': ['working_set', 'penalty', 'groups'],
-  'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
-  'quadratic': ['competition', 'narrow', 'hessian', 'model', 'anderson', 'factor', 'newton', 'costs', 'descent'],
-  'path': ['screening', 'certificate', 'stepper', 'admission', 'point', 'record', 'driver'],
+  'loss': ['loss', 'from_data', 'from_moments', 'from_passes', 'lanes'],
+  'quadratic': ['competition', 'narrow', 'hessian', 'model', 'anderson', 'factor', 'newton', 'costs', 'descent',
+                'lane_model', 'lane_descent'],
+  'path': ['screening', 'certificate', 'stepper', 'admission', 'point', 'convoy', 'dense_convoy', 'sparse_convoy',
+           'record', 'driver'],
 }
 
 instruction_sets = {'baseline': []}
@@ -32,14 +34,25 @@ cython_args = [
   '-3', '-I', meson.current_source_dir(), '-I', meson.current_build_dir(),
   '-X', 'boundscheck=' + checked, '-X', 'initializedcheck=' + checked,
   '-X', 'wraparound=False', '-X', 'cdivision=True', '-X', 'cpow=True', '-X', 'auto_pickle=False',
+  '--shared', '_regfast.cython_support',
 ]
 c_args = ['-fno-math-errno', '-fno-trapping-math']
 c_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
 c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
 # These modules loop over sparse columns, which the compiler's vectoriser slows down.
-gathering = ['sparse', 'competition', 'hessian', 'model']
+gathering = ['sparse', 'sparse_matrix', 'competition', 'hessian', 'model']
 scalar_loops = ['-fno-tree-vectorize', '-fno-unroll-loops']
 libm = meson.get_compiler('c').find_library('m', required: false)
+
+# Cython's code for memoryviews is built once, not into every module.
+py.extension_module(
+  'cython_support',
+  custom_target(
+    output: 'cython_support.c',
+    command: [meson.get_compiler('cython').cmd_array(), '-3', '--generate-shared', '@OUTPUT@'],
+  ),
+  subdir: '_regfast', install: true,
+)
 
 foreach layer, modules : layers
   folder = '_regfast' / layer

@@ -13,10 +13,11 @@ from _regfast.family.tweedie import Tweedie
 
 POWERS = {"poisson": 1, "tweedie-1.2": 1.2, "tweedie-1.8": 1.8, "gamma": 2}
 BOUNDED = ["tweedie-1.2", "tweedie-1.8", "efron", "breslow"]  # no closed form for the conjugate
-EXACT = ["gaussian", "responses", "binomial", "proportions", "multinomial", "poisson", "gamma"]
+SQUARED = ["gaussian", "responses"]  # the certificate has their conjugate in closed form
+EXACT = ["binomial", "proportions", "multinomial", "poisson", "gamma"]
 STEP = 1e-5
 
-pytestmark = pytest.mark.parametrize("name", EXACT + BOUNDED)
+each_family = pytest.mark.parametrize("name", SQUARED + EXACT + BOUNDED)
 
 
 def make(name, n):
@@ -44,6 +45,7 @@ def make(name, n):
     return core, lambda eta: w @ oracle.loss(y.T, (eta + offset).T).sum(1), rng.normal(size=(k, n))
 
 
+@each_family
 @pytest.mark.parametrize("n", [7, 1100])  # less than one vector of rows, and several runs
 def test_the_value_and_its_derivatives(name, n):
     core, loss, eta = make(name, n)
@@ -59,6 +61,7 @@ def test_the_value_and_its_derivatives(name, n):
     np.testing.assert_allclose(product, (lower - higher) / (2 * STEP), rtol=1e-6, atol=1e-8 / n)
 
 
+@pytest.mark.parametrize("name", EXACT + BOUNDED)
 @pytest.mark.parametrize("scale", [0.2, 0.9, 0.999, 1])
 def test_the_conjugate(name, scale):
     """The Fenchel-Young gap is how far F(eta) + theta @ eta lies above its minimum."""
@@ -70,13 +73,15 @@ def test_the_conjugate(name, scale):
         return loss(moved) + np.vdot(theta, moved), (theta - core.at(moved)[1]).ravel()
 
     truth = tilted(eta.ravel())[0] - minimize(tilted, eta.ravel(), jac=True, tol=1e-11).fun
-    claimed = core.young_gap(scale, core.at(eta)[0])
+    core.at(eta)
+    claimed = core.young_gap(scale)
     if name in EXACT:
         assert claimed == pytest.approx(truth, rel=1e-5, abs=1e-13)
     else:
         assert truth - 1e-13 <= claimed <= 20 * truth + 1e-13
 
 
+@each_family
 @pytest.mark.parametrize("size", [40, 800])
 def test_extreme_predictors_give_no_nan(name, size):
     core, _, eta = make(name, 16)

@@ -145,6 +145,8 @@ def random_call(seed):
         steering["eps"] = rng.choice([0.3, 1e-3])
     if rng.random() < 0.1 and "penalty_factor" not in options and options["l1_ratio"] > 0.1:
         steering["max_nonzero"] = 5
+    if rng.random() < 0.2 and seed not in HARDER_SEEDS:  # close enough to be solved abreast
+        steering["alphas"] = 50
     return stored, y, options, steering, judge(stored, y, **options)
 
 

@@ -33,6 +33,7 @@ VECTOR(int32_t, vec_int32, LANES);
 VECTOR(int16_t, vec_int16, LANES);
 VECTOR(int8_t, vec_int8, LANES);
 VECTOR(float, singles, 2 * LANES);
+VECTOR(int32_t, singles_bits, 2 * LANES);
 
 #if LANES == 8
 #define FIRST(count) ((__mmask8)((1u << (count)) - 1))
@@ -50,6 +51,10 @@ VECTOR(float, singles, 2 * LANES);
 #define widen8(p) _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((void *)(p))))
 #define widen16(p) _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(_mm256_loadu_si256((void *)(p))))
 #define total_singles(x) _mm512_reduce_add_ps(x)
+#define greatest_single(x) _mm512_reduce_max_ps(x)
+#define larger_singles(a, b) _mm512_max_ps(a, b)
+#define smaller_singles(a, b) _mm512_min_ps(a, b)
+#define exceeds_singles(a, b) _mm512_cmp_ps_mask(a, b, _CMP_NLE_UQ)
 #define store8(p, x) _mm_storel_epi64((void *)(p), _mm256_cvtepi32_epi8(_mm512_cvttpd_epi32(x)))
 #elif LANES == 4
 #define FIRST(count) ((__m256i)((vec_bits){0, 1, 2, 3} < (count)))
@@ -60,6 +65,9 @@ VECTOR(float, singles, 2 * LANES);
 #define zip_low(a, b) SHUFFLE(a, b, 0, 4, 1, 5)
 #define zip_high(a, b) SHUFFLE(a, b, 2, 6, 3, 7)
 #define exceeds(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_NLE_UQ))
+#define larger_singles(a, b) _mm256_max_ps(a, b)
+#define smaller_singles(a, b) _mm256_min_ps(a, b)
+#define exceeds_singles(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_NLE_UQ))
 #define widen8(p) _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((void *)(p))))
 #define widen16(p) _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((void *)(p))))
 #else
@@ -72,6 +80,12 @@ VECTOR(float, singles, 2 * LANES);
 #define zip_high(a, b) SHUFFLE(a, b, 1, 3)
 #define larger(a, b) if_greater(a, b, a, b)
 #define smaller(a, b) if_greater(b, a, a, b)
+#define larger_singles(a, b) if_greater_singles(a, b, a, b)
+#define smaller_singles(a, b) if_greater_singles(b, a, a, b)
+INLINE unsigned exceeds_singles(singles a, singles b) {
+    singles_bits flags = ~(a <= b) & (singles_bits){1, 2, 4, 8};
+    return flags[0] | flags[1] | flags[2] | flags[3];
+}
 #endif
 #if LANES < 8
 INLINE double greatest(vec x) { double s = x[0]; EACH(LANES) s = x[k] > s ? x[k] : s; return s; }
@@ -80,6 +94,9 @@ INLINE void list_lanes(int *out, int flags, int first) {
 }
 INLINE double total(vec x) { double s = 0; EACH(LANES / 2) s += x[k] + x[k + LANES / 2]; return s; }
 INLINE float total_singles(singles x) { float s = 0; EACH(LANES) s += x[k] + x[k + LANES]; return s; }
+INLINE float greatest_single(singles x) {
+    float s = x[0]; EACH(2 * LANES) s = x[k] > s ? x[k] : s; return s;
+}
 #define store8(p, x) (*(vec_int8 *)(p) = CONVERT(CONVERT(x, vec_int32), vec_int8))
 #endif
 
@@ -88,7 +105,7 @@ INLINE float total_singles(singles x) { float s = 0; EACH(LANES) s += x[k] + x[k
 #define store_narrow(p, x) (*(vec_narrow *)(p) = CONVERT(x, vec_narrow))
 #define load_singles(p) (*(const singles *)(p))
 #define store_singles(p, x) (*(singles *)(p) = (x))
-#define no_singles() ((singles){0})
+#define splat_singles(x) ((float)(x) - (singles){0})
 #define splat(x) ((double)(x) - (vec){0})
 #define bits(x) ((vec_bits)(x))
 #define from_bits(x) ((vec)(x))
@@ -100,6 +117,10 @@ INLINE vec load(const double *p, int v, int n) {
     if (__builtin_expect(v < n / LANES, 1)) return *(const vec *)p;
     return load_first(p, n % LANES);
 }
+INLINE vec load_some(const double *p, intptr_t count) {  /* at least one, and at most a vector */
+    if (LANES == 2 && count > 1) return *(const vec *)p;
+    return load_first(p, count < LANES ? count : LANES);
+}
 INLINE void store(double *p, int v, int n, vec x) {
     p += (intptr_t)v * LANES;
     if (__builtin_expect(v < n / LANES, 1)) *(vec *)p = x; else store_first(p, n % LANES, x);
@@ -107,4 +128,8 @@ INLINE void store(double *p, int v, int n, vec x) {
 INLINE vec if_greater(vec a, vec b, vec yes, vec no) {
     vec_bits chosen = a > b;
     return from_bits((chosen & bits(yes)) | (~chosen & bits(no)));
+}
+INLINE singles if_greater_singles(singles a, singles b, singles yes, singles no) {
+    singles_bits chosen = a > b;
+    return (singles)((chosen & (singles_bits)yes) | (~chosen & (singles_bits)no));
 }

@@ -3,6 +3,9 @@
 cdef enum:
     PADDING = 16  # arrays of codes and of floats are padded to a multiple of this
     SINGLE_RUN = 1024  # products summed in single precision before they join a double
+    MOST_LANES = 16  # floats in the widest vector
+    LOOKAHEAD = 48  # entries of sparse columns whose rows are fetched early
+    MEMORY = 8  # iterates in one Anderson extrapolation
 
 ctypedef struct Strided:  # a dense matrix as the caller keeps it; strides count elements
     const void* data
@@ -19,6 +22,17 @@ ctypedef struct Lines:  # vectors of `length` doubles; the k-th starts at base +
     int length
     Indices chosen
 
+ctypedef struct Vectors:  # `count` vectors of `length` doubles, `ld` apart
+    double* base
+    Py_ssize_t ld
+    int length, count
+
+ctypedef struct Compressed:  # sparse columns; the j-th has the entries [starts[j], starts[j + 1])
+    const Py_ssize_t* starts
+    const int* rows
+    const double* values
+    const double* shifts  # to be taken from whole columns, if any
+
 ctypedef struct Summary:  # weighted statistics of a column
     double mean, variance
     double prints[2]  # its covariances with two random vectors
@@ -27,6 +41,9 @@ ctypedef struct Codes:  # columns rounded to 8 or 16 bits
     const void* base
     bint fine
     int length  # padded; also the distance between columns
+
+ctypedef struct Rounding:  # of one column
+    double step, error
 
 ctypedef struct Triangle:  # a lower Cholesky factor, by columns
     double* base
@@ -37,7 +54,58 @@ ctypedef struct Triangle:  # a lower Cholesky factor, by columns
 ctypedef struct Drift:  # bound <- carry * bound + min(by_norm * reach, by_peak * peak_reach)
     double carry, by_norm, by_peak
     const float* reach
-    const float* peak_reach
+    const float* peak_reach  # NULL if that bound is no help
+
+# A *lane* is one of the penalties that are solved abreast. Arrays of floats below hold a vector of
+# `n_lanes` values for each row or slot.
+
+ctypedef struct LaneScan:  # bounds[j] = reach[j] * (the largest |z_j @ r| of any lane + its error)
+    Compressed columns
+    const double* mean
+    const double* factor
+    const float* residuals  # by stored row, then their sums
+    Py_ssize_t n_entries
+    int n_rows
+    double limit  # a bound below this is given as 0
+    double norm  # the largest ||r / sqrt(w)||
+    const float* reach
+    float* bounds  # left alone where they are -inf
+
+ctypedef struct Entry:
+    unsigned int place  # of its row in the image
+    float value
+
+ctypedef struct Track:  # a slot, as the lanes' sweep sees it
+    Py_ssize_t start  # of its entries
+    int count  # a multiple of 4
+    char in_use  # its coefficient is non-zero in some lane
+    char restless  # its last move was above `calm` in some lane
+    float l2, lower, upper
+    float stride  # the longest move that the model is trusted for
+
+cdef enum:  # a slot's terms
+    LOW, HIGH  # minus the objective's gradient at the anchor, for a positive and a negative sign
+    ZERO  # the move that takes the coefficient to zero
+    INVERSE  # 1 / curvature
+    MASS  # the column's product with the rows' curvature
+    N_TERMS
+
+ctypedef struct LaneState:  # the quadratic model of every lane
+    const Entry* entries
+    Track* tracks
+    float* terms
+    float* moves  # from the anchor
+    float* image  # curvature * (X @ moves) on each row, then that curvature if `weighted`
+    bint weighted
+    float[MOST_LANES] alphas
+    float[MOST_LANES] inverse_mass  # of all the rows, or 0 without an intercept
+    float[MOST_LANES] moved_mass  # moves @ masses
+    float[MOST_LANES] calm
+    float[MOST_LANES] largest  # move of the sweeps so far, in units of the pull
+
+ctypedef struct History:  # the moves before and after each of `count` sweeps, newest last
+    (const float*)[MEMORY] before, after
+    int count, n_slots
 
 ctypedef struct Kernels:
     double (*sum)(const double*, int) noexcept nogil
@@ -48,6 +116,7 @@ ctypedef struct Kernels:
     double (*narrow_dot)(const float*, const float*, int) noexcept nogil
     void (*narrow_axpy)(float, const float*, float*, int) noexcept nogil
     void (*combine)(Lines, const double*, double*) noexcept nogil
+    void (*combine_many)(Lines, Vectors, Vectors) noexcept nogil
     void (*cross)(Lines, const double*, Py_ssize_t, int, double*, Py_ssize_t) noexcept nogil
     void (*forward)(Triangle, double*, Py_ssize_t, int) noexcept nogil
     void (*backward)(Triangle, double*) noexcept nogil
@@ -56,8 +125,19 @@ ctypedef struct Kernels:
                    Py_ssize_t) noexcept nogil
     double (*centre)(double*, const double*, const double*, int) noexcept nogil
     Summary (*summarise)(const double*, double, const double*, const double*, int) noexcept nogil
-    double (*quantise)(const double*, double, int, bint, void*, double*) noexcept nogil
+    Rounding (*quantise)(const double*, double, int, bint, void*) noexcept nogil
     void (*code_dots)(Codes, Indices, const float*, double*) noexcept nogil
     int (*drift)(Drift, float*, int, double, int*) noexcept nogil
     void (*exp)(const double*, double*, int) noexcept nogil
     void (*log)(const double*, double*, int) noexcept nogil
+
+    int n_lanes
+    void (*spread)(Compressed, Indices, Vectors, double*, Vectors) noexcept nogil
+    void (*collect)(Compressed, Indices, Vectors, double*, Vectors) noexcept nogil
+    void (*interleave)(Vectors, const double*, const int*, float*, int) noexcept nogil
+    void (*lane_bounds)(const LaneScan*, int, int) noexcept nogil
+    void (*lane_weigh)(LaneState*, int, int) noexcept nogil
+    void (*lane_sweep)(LaneState*, Indices, double) noexcept nogil
+    void (*lane_overlaps)(const History*, float*) noexcept nogil
+    void (*lane_room)(const LaneState*, const History*, float*) noexcept nogil
+    void (*lane_mix)(LaneState*, const History*, const float*) noexcept nogil

@@ -1,16 +1,20 @@
 """The leaf loops, compiled once for each instruction set. `kernels` picks a build at import."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memset
 
 from _regfast.base.simd cimport (
-    LANES, bits, count_bits, exceeds, from_bits, greatest, larger, list_lanes, load, load_narrow,
-    load_singles, magnitude, no_singles, prefetch, singles, smaller, splat, store, store8, store16,
-    store_narrow, store_singles, total, total_singles, vec, vectors, widen8, widen16, zip_high,
-    zip_low,
+    LANES, bits, count_bits, exceeds, exceeds_singles, from_bits, greatest, greatest_single,
+    if_greater_singles, larger, larger_singles, list_lanes, load, load_narrow, load_singles,
+    load_some, magnitude, prefetch, singles, smaller, smaller_singles, splat, splat_singles, store,
+    store8, store16, store_narrow, store_singles, total, total_singles, vec, vectors, widen8,
+    widen16, zip_high, zip_low,
 )
 from _regfast.base.table cimport (
-    SINGLE_RUN, Codes, Drift, Indices, Kernels, Lines, Strided, Summary, Triangle,
+    HIGH, INVERSE, LOOKAHEAD, LOW, MASS, MEMORY, N_TERMS, SINGLE_RUN, ZERO, Codes, Compressed,
+    Drift, Entry, History, Indices, Kernels, LaneScan, LaneState, Lines, Rounding, Strided, Summary,
+    Track, Triangle, Vectors,
 )
 
 cdef extern from *:
@@ -20,11 +24,15 @@ cdef extern from *:
 include "vector_algebra.pxi"
 include "vector_columns.pxi"
 include "vector_functions.pxi"
+include "vector_lanes.pxi"
 
 cdef Kernels kernels = Kernels(
     sum=sum_of, dot=dot, weighted_dot=weighted_dot, axpy=axpy, multiply=multiply, combine=combine,
     cross=cross, forward=forward, backward=backward, rotate=rotate, gather=gather, centre=centre,
     summarise=summarise, quantise=quantise, code_dots=code_dots, drift=drift, exp=exp, log=log,
-    narrow_dot=narrow_dot, narrow_axpy=narrow_axpy,
+    narrow_dot=narrow_dot, narrow_axpy=narrow_axpy, combine_many=combine_many, n_lanes=2 * LANES,
+    spread=spread, collect=collect, interleave=interleave, lane_bounds=lane_bounds,
+    lane_weigh=lane_weigh, lane_sweep=lane_sweep,
+    lane_overlaps=lane_overlaps, lane_room=lane_room, lane_mix=lane_mix,
 )
 table = PyCapsule_New(&kernels, NULL, NULL)

@@ -42,7 +42,7 @@ cdef inline void axpy(double factor, const double* x, double* y, int n) noexcept
 
 cdef double narrow_dot(const float* a, const float* b, int n) noexcept nogil:
     """For a padded length."""
-    cdef singles even = no_singles(), odd = no_singles()
+    cdef singles even = splat_singles(0), odd = splat_singles(0)
     cdef int v, i
     for v in range(n // (2 * LANES)):
         i = v * 2 * LANES
@@ -81,7 +81,7 @@ cdef inline void add_lines(
 
 
 cdef inline const double* line_at(const Lines* lines, int k) noexcept nogil:
-    return lines.base + lines.chosen.at[k] * lines.ld
+    return lines.base + (lines.chosen.at[k] if lines.chosen.at else k) * lines.ld
 
 
 cdef void combine(Lines lines, const double* factors, double* out) noexcept nogil:
@@ -101,12 +101,45 @@ cdef void combine(Lines lines, const double* factors, double* out) noexcept nogi
         axpy(factors[whole + k], some[k], out, lines.length)
 
 
+cdef void combine_many(Lines lines, Vectors factors, Vectors out) noexcept nogil:
+    """out = factors @ lines, for a multiple of LANES vectors."""
+    cdef int turn, v, whole = lines.length // (3 * LANES)
+    for turn in range(out.count // LANES):
+        for v in range(whole):
+            combine_tile(&lines, &factors, &out, 3 * v * LANES, 3 * LANES)
+        for v in range(3 * whole, vectors(lines.length)):
+            combine_tile(&lines, &factors, &out, v * LANES, min(LANES, lines.length - v * LANES))
+        factors.base, out.base = factors.base + LANES * factors.ld, out.base + LANES * out.ld
+
+
+cdef inline void combine_tile(
+    const Lines* lines, const Vectors* factors, const Vectors* out, int start, int n
+) noexcept nogil:
+    """For three vectors of entries, or at most one."""
+    cdef vec[3 * 8] sums
+    cdef vec[3] x
+    cdef const double* line
+    cdef int k, a, b, height = 3 if n > LANES else 1
+    for a in range(height * LANES):
+        sums[a] = splat(0)
+    for k in range(lines.chosen.count):
+        line = line_at(lines, k) + start
+        for a in range(height):
+            prefetch(line + (a + 6) * LANES)
+            x[a] = load(line, a, n)
+        for b in range(LANES):
+            for a in range(height):
+                sums[b * height + a] += splat(factors.base[b * factors.ld + k]) * x[a]
+    for b in range(LANES):
+        for a in range(height):
+            store(out.base + b * out.ld + start, a, n, sums[b * height + a])
+
+
 cdef inline void tile(
-    const double** lines, int height, const double* others, Py_ssize_t ld, int width, int n,
-    double* out,
+    const double** lines, int height, const double** others, int width, int n, double* out
 ) noexcept nogil:
     """out[b * height + a] = lines[a] @ others[b], for a shape that is known when compiling."""
-    cdef vec[12] sums
+    cdef vec[3 * 8] sums
     cdef vec[3] other
     cdef vec x
     cdef int v, a, b
@@ -114,7 +147,7 @@ cdef inline void tile(
         sums[a] = splat(0)
     for v in range(vectors(n)):
         for b in range(width):
-            other[b] = load(others + b * ld, v, n)
+            other[b] = load(others[b], v, n)
         for a in range(height):
             x = load(lines[a], v, n)
             for b in range(width):
@@ -123,27 +156,47 @@ cdef inline void tile(
         out[a] = total(sums[a])
 
 
+cdef inline void cross_tiles(
+    const Lines* near, int height, const Lines* far, double* out, Py_ssize_t near_step,
+    Py_ssize_t far_step,
+) noexcept nogil:
+    """Keeps `height` of the near lines in the first-level cache while the far ones pass by."""
+    cdef (const double*)[8] some
+    cdef (const double*)[3] others
+    cdef double[3 * 8] products
+    cdef double* target
+    cdef int turn, first, other, width, a, b, n = near.length
+    for turn in range((near.chosen.count + height - 1) // height):
+        first = turn * height
+        for a in range(height):
+            some[a] = line_at(near, min(first + a, near.chosen.count - 1))
+        for other in range(0, far.chosen.count, 3):
+            width = min(3, far.chosen.count - other)
+            for b in range(width):
+                others[b] = line_at(far, other + b)
+            if width == 3:
+                tile(some, height, others, 3, n, products)
+            elif width == 2:
+                tile(some, height, others, 2, n, products)
+            else:
+                tile(some, height, others, 1, n, products)
+            for b in range(width):
+                target = out + (other + b) * far_step + first * near_step
+                for a in range(min(height, near.chosen.count - first)):
+                    target[a * near_step] += products[height * b + a]
+
+
 cdef void cross(
     Lines lines, const double* others, Py_ssize_t ld, int count, double* out, Py_ssize_t out_ld
 ) noexcept nogil:
     """out[b, a] += lines[a] @ others[b], for `count` others that are `ld` apart."""
-    cdef (const double*)[4] some
-    cdef double[12] products
-    cdef int first, other, width, a, b, n = lines.length
-    for first in range(0, lines.chosen.count, 4):
-        for a in range(4):
-            some[a] = line_at(&lines, min(first + a, lines.chosen.count - 1))
-        for other in range(0, count, 3):
-            width = min(3, count - other)
-            if width == 3:
-                tile(some, 4, others + other * ld, ld, 3, n, products)
-            elif width == 2:
-                tile(some, 4, others + other * ld, ld, 2, n, products)
-            else:
-                tile(some, 4, others + other * ld, ld, 1, n, products)
-            for b in range(width):
-                for a in range(min(4, lines.chosen.count - first)):
-                    out[(other + b) * out_ld + first + a] += products[4 * b + a]
+    cdef Lines vectors = Lines(others, ld, lines.length, Indices(NULL, count))
+    if LANES < 8 or count < 3 or lines.chosen.count < 8:  # only these vectors have 32 registers
+        cross_tiles(&lines, 4, &vectors, out, 1, out_ld)
+    elif count == 8:
+        cross_tiles(&vectors, 8, &lines, out, out_ld, 1)
+    else:
+        cross_tiles(&lines, 8, &vectors, out, 1, out_ld)
 
 
 cdef void forward(Triangle lower, double* sides, Py_ssize_t ld, int count) noexcept nogil:
@@ -201,6 +254,7 @@ cdef void backward(Triangle lower, double* side) noexcept nogil:
     cdef (const double*)[PANEL] below
     cdef double[PANEL] known
     cdef const double* corner
+    cdef const double* later
     cdef double x
     cdef int panel, first, width, rest, i, k
     for panel in range((lower.size + PANEL - 1) // PANEL - 1, -1, -1):
@@ -211,7 +265,8 @@ cdef void backward(Triangle lower, double* side) noexcept nogil:
         if rest:
             for k in range(PANEL):
                 below[k] = corner + k * lower.ld + PANEL
-            tile(below, PANEL, side + first + PANEL, 0, 1, rest, known)
+            later = side + first + PANEL
+            tile(below, PANEL, &later, 1, rest, known)
         for i in range(width - 1, -1, -1):
             x = side[first + i] - known[i] if rest else side[first + i]
             for k in range(width - 1, i, -1):

@@ -96,19 +96,25 @@ cdef inline void transpose_rows(
 cdef inline void transpose_square(
     const Real** rows, int j, const double* shift, const double* factor, double* out, Py_ssize_t ld
 ) noexcept nogil:
-    """Zipping the two halves of a square together log2(LANES) times transposes it."""
-    cdef vec[8] lines, zipped
-    cdef int i, _round
+    cdef vec[8] lines
+    cdef int i
     for i in range(LANES):
         lines[i] = (load_real(rows[i] + j) - load(shift, 0, LANES)) * load(factor, 0, LANES)
+    transpose(lines)
+    for i in range(LANES):
+        store(out + i * ld, 0, LANES, lines[i])
+
+
+cdef inline void transpose(vec* lines) noexcept nogil:
+    """Zipping the two halves of a square together log2(LANES) times transposes it."""
+    cdef vec[8] zipped
+    cdef int i, _round
     for _round in range(count_bits(LANES - 1)):
         for i in range(LANES // 2):
             zipped[2 * i] = zip_low(lines[i], lines[i + LANES // 2])
             zipped[2 * i + 1] = zip_high(lines[i], lines[i + LANES // 2])
         for i in range(LANES):
             lines[i] = zipped[i]
-    for i in range(LANES):
-        store(out + i * ld, 0, LANES, lines[i])
 
 
 cdef double centre(double* x, const double* shares, const double* roots, int n) noexcept nogil:
@@ -148,10 +154,10 @@ cdef inline vec deviations(const double* x, double middle, int v, int n) noexcep
     return load(x, v, n) - splat(middle) * inside
 
 
-cdef double quantise(
-    const double* x, double middle, int n, bint fine, void* codes, double* error
+cdef Rounding quantise(
+    const double* x, double middle, int n, bint fine, void* codes
 ) noexcept nogil:
-    """Rounds x to middle + step * codes and returns the step.
+    """Rounds x to middle + step * codes.
 
     |(x - middle) @ r - step * code_dots(codes, r)| <= error * ||r||, single precision included.
     """
@@ -172,8 +178,7 @@ cdef double quantise(
             store8(<signed char*> codes + v * LANES, rounded)
     cdef double step = peak * (1.0 / 32767 if fine else 1.0 / 127)
     cdef double summing = 6e-8 * (SINGLE_RUN / (2 * LANES) + 16)  # a float's rounding, each add
-    error[0] = step * sqrt(total(misses)) + peak * sqrt(n) * summing
-    return step
+    return Rounding(step, step * sqrt(total(misses)) + peak * sqrt(n) * summing)
 
 
 cdef void code_dots(Codes codes, Indices columns, const float* other, double* out) noexcept nogil:
@@ -199,7 +204,7 @@ cdef inline void dots_with(
             products[k] = 0
         for run in range((length + SINGLE_RUN - 1) // SINGLE_RUN):
             for k in range(4):
-                sums[k] = no_singles()
+                sums[k] = splat_singles(0)
             for v in range(min(length - run * SINGLE_RUN, SINGLE_RUN) // (2 * LANES)):
                 i = run * SINGLE_RUN + v * 2 * LANES
                 x = load_singles(other + i)
@@ -217,18 +222,20 @@ cdef inline void dots_with(
 
 cdef int drift(Drift move, float* bounds, int n, double limit, int* above) noexcept nogil:
     """Moves every bound, lists those above `limit`, and returns how many they are."""
+    cdef singles bound, by_peak, level = splat_singles(limit * (1 - 2e-7))
     cdef unsigned int flags
-    cdef vec bound
-    cdef int v, i, count = 0
-    for v in range(vectors(n)):
-        i = v * LANES
-        bound = splat(move.carry) * load_narrow(bounds + i) + smaller(
-            splat(move.by_norm) * load_narrow(move.reach + i),
-            splat(move.by_peak) * load_narrow(move.peak_reach + i),
-        )
-        store_narrow(bounds + i, bound)
-        flags = exceeds(bound, splat(limit))
-        if LANES == 8 or flags:
-            list_lanes(above + count, flags, i)
-            count += count_bits(flags)
+    cdef int v, i, half, count = 0
+    for v in range((n + 2 * LANES - 1) // (2 * LANES)):
+        i = v * 2 * LANES
+        bound = splat_singles(move.by_norm) * load_singles(move.reach + i)
+        if move.peak_reach:
+            by_peak = splat_singles(move.by_peak) * load_singles(move.peak_reach + i)
+            bound = smaller_singles(bound, by_peak)
+        bound += splat_singles(move.carry) * load_singles(bounds + i)
+        store_singles(bounds + i, bound)
+        flags = exceeds_singles(bound, level)
+        for half in range(2 if LANES == 8 or flags else 0):
+            list_lanes(above + count, flags & ((1 << LANES) - 1), i + half * LANES)
+            count += count_bits(flags & ((1 << LANES) - 1))
+            flags >>= LANES
     return count

@@ -9,8 +9,8 @@ from libc.string cimport memcpy, memset
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport spacing
-from _regfast.base.table cimport Indices, Lines
-from _regfast.base.team cimport MOST_THREADS, share
+from _regfast.base.table cimport Indices, Lines, Vectors
+from _regfast.base.team cimport share
 from _regfast.design.design cimport Column, Design, Pass, Terms
 from _regfast.design.matrix cimport DenseMatrix
 from _regfast.design.sketch cimport Sketch
@@ -35,19 +35,16 @@ cdef class DenseDesign(Design):
     cdef int n_arrivals
 
     # The running job. Threads share the rows, and each sums its products into its own `partial`.
-    cdef Pass* job
-    cdef int n_vectors
     cdef Indices job_positions, job_others
     cdef int job_diagonal
     cdef const double* job_weights
     cdef double* tiles
     cdef Py_ssize_t n_products
     cdef double* partial
-    cdef double[MOST_THREADS] losses
 
     def __init__(self, DenseMatrix matrix, rows, weights, mean, factor, centred, team, budget):
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)
-        self.matrix, self.budget = matrix, budget
+        self.matrix, self.budget, self.n_bytes = matrix, budget, matrix.array.nbytes
         self.block_rows = MOST_ROWS
         self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
         self.packs_freely = not self.in_order
@@ -171,27 +168,32 @@ cdef class DenseDesign(Design):
         while start < last:
             stop = start + min(self.block_rows if self.job else FEWEST_ROWS, last - start)
             if self.job:
-                self.losses[part] += self.stages(self.block(start, stop, part), start, products)
+                self.losses[part] += self.stages(self.block(start, stop, part), start, part)
             else:
                 self.weighted_products(self.block(start, stop, part), start, part, products)
             start = stop
 
-    cdef double stages(self, Lines lines, int start, double* products) noexcept nogil:
+    cdef double stages(self, Lines lines, int start, int part) noexcept nogil:
         """Takes a block through each stage that the job has, and returns its loss."""
         cdef Pass* job = self.job
+        cdef double* products = self.partial + part * self.n_products
         cdef double loss = 0
-        cdef int k
+        cdef int k, count
         for k in range(job.n_outputs if job.coefs else 0):
-            lines.chosen = job.coefs[k].positions
-            memset(job.eta + k * job.ld + start, 0, lines.length * sizeof(double))
-            kernel.combine(lines, job.coefs[k].values, job.eta + k * job.ld + start)
+            lines.chosen, count = job.coefs[k].positions, job.coefs[k].positions.count
+            if job.n_vectors > 1:
+                kernel.combine_many(lines, Vectors(job.coefs.values, count, count, job.n_vectors),
+                                    Vectors(job.eta + start, job.ld, lines.length, job.n_vectors))
+            else:
+                memset(job.eta + k * job.ld + start, 0, lines.length * sizeof(double))
+                kernel.combine(lines, job.coefs[k].values, job.eta + k * job.ld + start)
         if job.link:
-            loss = job.link(job.context, start, start + lines.length)
+            loss = job.link(job.context, start, start + lines.length, part)
         for k in range(job.n_outputs if job.pulls else 0):
             lines.chosen = job.pulls[k].positions
-            kernel.cross(lines, job.residual + k * job.ld + start, job.ld, self.n_vectors,
+            kernel.cross(lines, job.residual + k * job.ld + start, job.ld, job.n_vectors,
                          products, lines.chosen.count)
-            products += <Py_ssize_t> self.n_vectors * lines.chosen.count
+            products += <Py_ssize_t> job.n_vectors * lines.chosen.count
         return loss
 
     cdef void weighted_products(
@@ -222,10 +224,10 @@ cdef class DenseDesign(Design):
             kernel.axpy(1, self.partial + part * self.n_products, self.partial, self.n_products)
         return self.losses[0]
 
-    cdef double run_stages(self, Pass* job, int n_vectors) except? -1 nogil:
+    cdef double run_stages(self, Pass* job) except? -1 nogil:
         cdef Py_ssize_t count, offset = 0, n_terms = 0
-        cdef int k
-        self.job, self.n_vectors, self.n_products = job, n_vectors, 0
+        cdef int k, n_vectors = job.n_vectors
+        self.job, self.n_products = job, 0
         for k in range(job.n_outputs if job.coefs else 0):
             n_terms += job.coefs[k].positions.count
         for k in range(job.n_outputs if job.pulls else 0):
@@ -251,19 +253,19 @@ cdef class DenseDesign(Design):
         return 0
 
     cdef double run(self, Pass* job) except? -1 nogil:
-        return self.run_stages(job, 1) if job.by_rows else Design.run(self, job)
+        return self.run_stages(job) if job.by_rows else Design.run(self, job)
 
     cdef int multiply(self, Terms coefs, double* out) except -1 nogil:
-        cdef Pass job = Pass(1, &coefs, NULL, out, NULL, self.ld, NULL, NULL, True)
-        self.run_stages(&job, 1)
+        cdef Pass job = Pass(1, 1, &coefs, NULL, out, NULL, self.ld, NULL, NULL, True)
+        self.run_stages(&job)
         return 0
 
     cdef int correlate(
         self, Indices positions, const double* vectors, int count, double* out
     ) except -1 nogil:
         cdef Terms products = Terms(positions, out)
-        cdef Pass job = Pass(1, NULL, &products, NULL, vectors, self.ld, NULL, NULL, True)
-        self.run_stages(&job, count)
+        cdef Pass job = Pass(1, count, NULL, &products, NULL, vectors, self.ld, NULL, NULL, True)
+        self.run_stages(&job)
         return 0
 
     cdef void expand(self, int position, double* out) noexcept nogil:

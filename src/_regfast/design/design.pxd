@@ -1,7 +1,7 @@
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner
-from _regfast.base.table cimport Indices
-from _regfast.base.team cimport Team
+from _regfast.base.table cimport Indices, LaneScan, Vectors
+from _regfast.base.team cimport MOST_THREADS, Team
 
 ctypedef struct Column:  # z = stored - shift, so that a sparse column stays sparse
     const double* values
@@ -14,10 +14,11 @@ ctypedef struct Terms:  # a value for each of some held columns
     double* values
 
 # Turns rows [start, stop) of the linear predictor into residuals, and returns their loss.
-ctypedef double (*Link)(void* context, int start, int stop) noexcept nogil
+ctypedef double (*Link)(void* context, int start, int stop, int part) noexcept nogil
 
 ctypedef struct Pass:  # eta = Z @ coefs, residual = link(eta), pulls = Z.T @ residual
     int n_outputs
+    int n_vectors  # above 1, the one output has so many sets of values and vectors
     Terms* coefs  # these two have one entry per output
     Terms* pulls
     double* eta  # these two have one vector per output, `ld` apart
@@ -39,6 +40,10 @@ cdef class Design(Owner):
     cdef const int[::1] rows
     cdef const double[::1] weights, mean, factor
     cdef int* position_of
+    cdef bint sparse
+    cdef double n_bytes  # of X
+    cdef Pass* job
+    cdef double[MOST_THREADS] losses  # of each thread's rows
 
     cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil
     cdef int keep_only(self, const int* positions, int count) except -1 nogil
@@ -54,6 +59,7 @@ cdef class Design(Owner):
         self, Indices positions, Indices others, int diagonal, const double* weights, double* out
     ) except -1 nogil
     cdef double run(self, Pass* job) except? -1 nogil
+    cdef double link(self, Pass* job) except? -1 nogil
 
     cdef int pack(self) except -1 nogil
     cdef Column column(self, int position) noexcept nogil
@@ -62,6 +68,9 @@ cdef class Design(Owner):
     cdef int observe(self, const double* residual) except -1 nogil
     cdef int estimate(
         self, Indices columns, bint fine, double* values, double* errors
+    ) except -1 nogil
+    cdef int bound_lanes(
+        self, Vectors residuals, const double* scales, LaneScan scan
     ) except -1 nogil
 
 

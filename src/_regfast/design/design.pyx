@@ -3,6 +3,7 @@
 from libc.string cimport memset
 
 from _regfast.base.memory cimport spacing
+from _regfast.base.team cimport share
 
 
 cdef class Design(Owner):
@@ -69,11 +70,17 @@ cdef class Design(Owner):
         cdef int k
         for k in range(job.n_outputs):
             self.multiply(job.coefs[k], job.eta + k * job.ld)
-        cdef double loss = job.link(job.context, 0, self.n)
+        cdef double loss = self.link(job)
         for k in range(job.n_outputs):
             self.correlate(job.pulls[k].positions, job.residual + k * job.ld, 1,
                            job.pulls[k].values)
         return loss
+
+    cdef double link(self, Pass* job) except? -1 nogil:
+        cdef double work = 2.0 * self.n * job.n_outputs * job.n_vectors * job.by_rows
+        self.job = job
+        self.team.run(link_task, <void*> self, work)
+        return kernel.sum(self.losses, self.team.parts(work))
 
     cdef int pack(self) except -1 nogil:
         """Makes `column` usable from now on."""
@@ -98,3 +105,17 @@ cdef class Design(Owner):
     ) except -1 nogil:
         """Gives |z_j @ r - values| <= errors, with smaller errors at more cost if `fine`."""
         raise NotImplementedError
+
+    cdef int bound_lanes(
+        self, Vectors residuals, const double* scales, LaneScan scan
+    ) except -1 nogil:
+        """For sparse designs: completes the scan with these scaled residuals, and runs it."""
+        raise NotImplementedError
+
+
+cdef void link_task(void* design, int part, int parts) noexcept nogil:
+    cdef Pass* job = (<Design> design).job
+    cdef int n = (<Design> design).n
+    (<Design> design).losses[part] = job.link(
+        job.context, share(n, part, parts), share(n, part + 1, parts), part
+    )

@@ -1,5 +1,5 @@
 from _regfast.base.memory cimport Owner
-from _regfast.base.table cimport Strided
+from _regfast.base.table cimport Rounding, Strided
 
 
 cdef class DenseMatrix(Owner):
@@ -12,5 +12,4 @@ cdef class DenseMatrix(Owner):
 
     cdef int code_length
     cdef signed char* codes
-    cdef double* code_step
-    cdef double* code_error
+    cdef Rounding* roundings

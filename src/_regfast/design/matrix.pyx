@@ -59,8 +59,7 @@ cdef class DenseMatrix(Owner):
         cdef double cost = self.n * (0.4 + 0.15 * len(weights))
         if survey.coding:
             self.code_length = padded(self.n, PADDING)
-            self.reserve(&self.code_step, self.p * sizeof(double))
-            self.reserve(&self.code_error, self.p * sizeof(double))
+            self.reserve(&self.roundings, self.p * sizeof(Rounding))
             self.reserve(&self.codes, <size_t> self.code_length * self.p)
         with nogil:
             while survey.stop < self.p:
@@ -123,9 +122,8 @@ cdef class Survey(Owner):
             # Any middle will do for centred columns, since their residuals sum to 0.
             codes = self.matrix.codes + <Py_ssize_t> j * self.matrix.code_length
             memset(codes + self.matrix.code_length - PADDING, 0, PADDING)
-            self.matrix.code_step[j] = kernel.quantise(
-                x, self.out[0, 0, j] if self.centred else 0, n, False, codes,
-                &self.matrix.code_error[j],
+            self.matrix.roundings[j] = kernel.quantise(
+                x, self.out[0, 0, j] if self.centred else 0, n, False, codes
             )
 
 

@@ -1,5 +1,5 @@
 from _regfast.base.memory cimport Owner
-from _regfast.base.table cimport Codes, Indices
+from _regfast.base.table cimport Codes, Indices, Rounding
 from _regfast.base.team cimport Team
 from _regfast.design.matrix cimport DenseMatrix
 
@@ -18,14 +18,14 @@ cdef class Sketch(Owner):
     cdef short* fine_codes
     cdef int fine_length, n_fine, most_fine, batch
     cdef int* fine_position
-    cdef double* fine_step
-    cdef double* fine_error
+    cdef Rounding* fine_roundings
     cdef int* wanted
     cdef double* scratch
 
     cdef Indices job_columns
     cdef Codes job_codes
-    cdef double* job_out
+    cdef double* job_values
+    cdef double* job_errors
 
     cdef int observe(self, const double* residual) except -1 nogil
     cdef int estimate(

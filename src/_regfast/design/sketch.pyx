@@ -50,7 +50,7 @@ cdef class Sketch(Owner):
     cdef int estimate(
         self, Indices columns, bint fine, double* values, double* errors
     ) except -1 nogil:
-        cdef int k, j
+        cdef int k
         fine &= columns.count <= self.most_fine
         if fine:
             self.copy_finely(columns)
@@ -61,25 +61,26 @@ cdef class Sketch(Owner):
         else:
             self.job_codes = Codes(self.matrix.codes, False, self.matrix.code_length)
             self.job_columns = columns
-        self.job_out = values
-        self.team.run(dots_task, <void*> self, columns.count * (3 + 0.02 * self.job_codes.length))
-        for k in range(columns.count):
-            j = self.job_columns.at[k]
-            if fine:
-                values[k] *= self.norm * self.fine_step[j]
-                errors[k] = self.norm * self.fine_error[j]
-            else:
-                values[k] *= self.norm * self.matrix.code_step[j] * self.factor[j]
-                errors[k] = self.norm * self.matrix.code_error[j] * self.factor[j]
-        return 0
+        self.job_values, self.job_errors = values, errors
+        return self.team.run(
+            dots_task, <void*> self, columns.count * (4 + 0.02 * self.job_codes.length)
+        )
 
     cdef void dots_part(self, int part, int parts) noexcept nogil:
-        cdef int start = share(self.job_columns.count, part, parts)
+        cdef int k, j, start = share(self.job_columns.count, part, parts)
         cdef int stop = share(self.job_columns.count, part + 1, parts)
+        cdef bint fine = self.job_codes.fine
+        cdef const Rounding* roundings = self.fine_roundings if fine else self.matrix.roundings
+        cdef double scale, norm = self.norm
         kernel.code_dots(
             self.job_codes, Indices(self.job_columns.at + start, stop - start),
-            self.residual if self.job_codes.fine else self.stored_residual, self.job_out + start,
+            self.residual if fine else self.stored_residual, self.job_values + start,
         )
+        for k in range(start, stop):
+            j = self.job_columns.at[k]
+            scale = norm if fine else norm * self.factor[j]
+            self.job_values[k] *= scale * roundings[j].step
+            self.job_errors[k] = scale * roundings[j].error
 
     cdef int copy_finely(self, Indices columns) except -1 nogil:
         cdef int k, count = 0
@@ -98,8 +99,7 @@ cdef class Sketch(Owner):
         if count:
             self.n_fine += count
             self.reserve(&self.fine_codes, self.n_fine * sizeof(short) * self.fine_length)
-            self.reserve(&self.fine_step, self.n_fine * sizeof(double))
-            self.reserve(&self.fine_error, self.n_fine * sizeof(double))
+            self.reserve(&self.fine_roundings, self.n_fine * sizeof(Rounding))
             self.reserve(&self.scratch,
                          self.team.size * self.batch * spacing(self.rows.count) * sizeof(double))
             self.job_columns = Indices(self.wanted, count)
@@ -120,9 +120,8 @@ cdef class Sketch(Owner):
             position = self.fine_position[self.wanted[k]]
             codes = self.fine_codes + position * self.fine_length
             memset(codes + self.fine_length - PADDING, 0, PADDING * sizeof(short))
-            self.fine_step[position] = kernel.quantise(
-                batch + (k - start) % self.batch * ld, 0, self.rows.count, True, codes,
-                &self.fine_error[position],
+            self.fine_roundings[position] = kernel.quantise(
+                batch + (k - start) % self.batch * ld, 0, self.rows.count, True, codes
             )
 
 

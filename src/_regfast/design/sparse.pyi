@@ -1,15 +1,7 @@
-from typing import Any
-
 from _regfast.base.team import Team
 from _regfast.design.design import Design
+from _regfast.design.sparse_matrix import SparseMatrix
 from _regfast.types import Floats, Ints
-
-class SparseMatrix:
-    array: Any
-    def __init__(self, array: Any) -> None: ...
-    def survey(
-        self, weights: Floats, probes: Floats, centred: bool, for_screening: bool, team: Team
-    ) -> Floats: ...
 
 class SparseDesign(Design):
     def __init__(

@@ -1,101 +1,29 @@
 """The design for sparse X. Centring stays implicit, so no column gains entries needlessly."""
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 from libc.string cimport memset
 
-import numpy as np
-
 from _regfast.base.kernels cimport kernel
-from _regfast.base.table cimport Indices
-from _regfast.base.team cimport Team
-from _regfast.design.design cimport Column, Design, Terms, column_add, column_dot
+from _regfast.base.memory cimport padded
+from _regfast.base.table cimport Compressed, Indices, LaneScan, Vectors
+from _regfast.design.design cimport Column, Design, Pass, Terms, column_add, column_dot
+from _regfast.design.sparse_matrix cimport SparseMatrix, is_turn
 
-ctypedef struct Held:
-    Py_ssize_t start
-    int count  # a multiple of 4, filled up with zeros
-    double shift
-
-
-cdef inline bint is_turn(unsigned int k, int part, int parts) noexcept nogil:
-    """Threads take short runs of columns in turns, since long columns tend to lie together."""
-    return (k // 32 * 40503 & 0xffff) * parts >> 16 == part
-
-
-cdef class SparseMatrix:
-    """Wraps a validated CSC matrix of float64 that has no duplicate entries."""
-
-    cdef readonly object array
-    cdef const double[::1] values
-    cdef const int[::1] rows
-    cdef const Py_ssize_t[::1] starts
-
-    def __init__(self, array):
-        self.array = array
-        self.values = np.ascontiguousarray(array.data)
-        self.rows = np.ascontiguousarray(array.indices, dtype=np.intc)
-        self.starts = np.ascontiguousarray(array.indptr, dtype=np.intp)
-
-    def survey(self, weights, const double[:, ::1] probes, centred, for_screening, Team team):
-        """Each column's mean, variance and two prints, under each row of `weights`."""
-        cdef const double[::1] weight
-        cdef double[:, ::1] out
-        cdef double[2] probe_means
-        cdef int j, n_rows
-        result = np.empty((len(weights), 4, self.array.shape[1]))
-        for fold_weights, fold_result in zip(weights, result):
-            weight, out, n_rows = fold_weights, fold_result, np.count_nonzero(fold_weights)
-            probe_means = (probes * fold_weights).sum(axis=1)
-            with nogil:
-                for j in range(out.shape[1]):
-                    self.summarise(j, &weight[0], n_rows, &probes[0, 0], probes.shape[1],
-                                   probe_means, &out[0, j], out.shape[1])
-                team.poll()
-        return result
-
-    cdef void summarise(
-        self, int j, const double* weights, int n_rows, const double* probes, int n,
-        const double* probe_means, double* out, Py_ssize_t ld,
-    ) noexcept nogil:
-        cdef double mean = 0, stored_weight = 0, origin = 0, squares = 0, weighted
-        cdef double[2] prints = [0, 0], stored_probes = [0, 0]
-        cdef Py_ssize_t entry
-        cdef int row, k, n_stored = 0
-        for entry in range(self.starts[j], self.starts[j + 1]):
-            if weights[self.rows[entry]] > 0:
-                n_stored += 1
-                origin = self.values[entry]
-        cdef bint full = n_stored == n_rows
-        if not full:
-            origin = 0
-        for entry in range(self.starts[j], self.starts[j + 1]):
-            mean += weights[self.rows[entry]] * (self.values[entry] - origin)
-        mean += origin
-        for entry in range(self.starts[j], self.starts[j + 1]):
-            row = self.rows[entry]
-            weighted = weights[row] * (self.values[entry] - mean)
-            squares += weighted * (self.values[entry] - mean)
-            stored_weight += weights[row]
-            for k in range(2):
-                prints[k] += weighted * probes[<Py_ssize_t> k * n + row]
-                stored_probes[k] += weights[row] * probes[<Py_ssize_t> k * n + row]
-        # Each row without an entry deviates by -mean.
-        out[0] = mean
-        out[ld] = squares if full else squares + max(1 - stored_weight, 0) * mean * mean
-        for k in range(2):
-            weighted = 0 if full else -mean * (probe_means[k] - stored_probes[k])
-            out[(2 + k) * ld] = prints[k] + weighted
+cdef enum:
+    TURN = 256  # columns that a thread scans at a time
 
 
 cdef class SparseDesign(Design):
     cdef SparseMatrix matrix
     cdef int* row_of  # the fit's row for each stored row, or -1
-    cdef Held* held
     cdef int n_held
+    cdef Py_ssize_t* held_starts  # multiples of 4; columns are filled up with zeros
+    cdef double* shifts
     cdef int* held_rows
     cdef double* held_values
     cdef Py_ssize_t n_entries
     cdef double* stored_residual
-    cdef double* magnitudes
+    cdef double* magnitudes  # at least weights @ |x| * factor
     cdef double residual_peak
 
     cdef Indices job_indices
@@ -105,26 +33,28 @@ cdef class SparseDesign(Design):
     cdef double* scattered  # zeros for each thread, between uses
     cdef double* masses
     cdef double* job_out
+    cdef double* lane_rows  # the lanes of each row together, for each half of them
+    cdef float* lane_residuals
+    cdef LaneScan scan
 
     def __init__(self, SparseMatrix matrix, rows, weights, mean, factor, centred, team):
-        cdef Py_ssize_t entry
-        cdef int i, j
+        cdef double shift, heaviest = 0
+        cdef int i, j, count
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)
-        self.matrix = matrix
+        self.matrix, self.sparse, self.n_bytes = matrix, True, 12.0 * matrix.values.shape[0]
+        self.zeros(&self.held_starts, sizeof(Py_ssize_t))
         self.zeros(&self.stored_residual, self.n_stored * sizeof(double))
-        self.zeros(&self.magnitudes, self.p * sizeof(double))
+        self.reserve(&self.magnitudes, self.p * sizeof(double))
         self.reserve(&self.row_of, self.n_stored * sizeof(int))
         with nogil:
             memset(self.row_of, -1, self.n_stored * sizeof(int))
             for i in range(self.n):
                 self.row_of[self.rows[i]] = i
-                self.stored_residual[self.rows[i]] = self.weights[i]
-            for j in range(self.p):
-                for entry in range(matrix.starts[j], matrix.starts[j + 1]):
-                    self.magnitudes[j] += (
-                        fabs(matrix.values[entry]) * self.stored_residual[matrix.rows[entry]]
-                    )
-                self.magnitudes[j] *= self.factor[j]
+                heaviest = max(heaviest, self.weights[i])
+            for j in range(self.p):  # by Cauchy and Schwarz, as the uncentred squares sum to this
+                shift = self.mean[j] * self.factor[j]
+                count = matrix.starts[j + 1] - matrix.starts[j]
+                self.magnitudes[j] = sqrt(min(count * heaviest, 1) * (1 + shift * shift))
 
     cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil:
         cdef int k
@@ -144,7 +74,8 @@ cdef class SparseDesign(Design):
         # A mean above the spread would cancel, but its column is mostly full: centre it outright.
         cdef bint outright = fabs(shift) > 1
         cdef size_t room = self.n_entries + (self.n if outright else last - first) + 3
-        self.reserve(&self.held, (self.n_held + 1) * sizeof(Held))
+        self.reserve(&self.held_starts, (self.n_held + 2) * sizeof(Py_ssize_t))
+        self.reserve(&self.shifts, (self.n_held + 1) * sizeof(double))
         self.reserve(&self.held_rows, room * sizeof(int))
         self.reserve(&self.held_values, room * sizeof(double))
         cdef int* rows = self.held_rows + self.n_entries
@@ -163,20 +94,48 @@ cdef class SparseDesign(Design):
         while count % 4:
             rows[count], values[count] = (self.n_entries + count) % self.n, 0
             count += 1
-        self.held[self.n_held] = Held(self.n_entries, count, shift)
-        self.position_of[j] = self.n_held
+        self.position_of[j], self.shifts[self.n_held] = self.n_held, shift
         self.n_held += 1
         self.n_entries += count
+        self.held_starts[self.n_held] = self.n_entries
         return 0
 
     cdef double read_cost(self) noexcept nogil:
         return 8 + 0.4 * self.n_entries / max(self.n_held, 1)
 
     cdef Column column(self, int position) noexcept nogil:
-        cdef Held held = self.held[position]
-        return Column(
-            self.held_values + held.start, self.held_rows + held.start, held.count, held.shift
+        cdef Py_ssize_t start = self.held_starts[position]
+        return Column(self.held_values + start, self.held_rows + start,
+                      self.held_starts[position + 1] - start, self.shifts[position])
+
+    cdef double run(self, Pass* job) except? -1 nogil:
+        if job.n_vectors == 1:
+            return Design.run(self, job)
+        self.reserve(&self.lane_rows, padded(self.n, 8) * job.n_vectors * sizeof(double))
+        self.job = job
+        self.team.run(spread_task, <void*> self, self.n_entries + 4.0 * self.n)
+        self.link(job)
+        return self.team.run(collect_task, <void*> self, self.n_entries + 4.0 * self.n)
+
+    cdef void lanes_part(self, int part, int parts, bint spreading) noexcept nogil:
+        """A vector of doubles holds half the lanes."""
+        cdef Compressed held = Compressed(
+            self.held_starts, self.held_rows, self.held_values, self.shifts
         )
+        cdef const Terms* terms = self.job.coefs if spreading else self.job.pulls
+        cdef double* vectors = self.job.eta if spreading else <double*> self.job.residual
+        cdef Py_ssize_t first, half, width = self.job.n_vectors // 2, count = terms.positions.count
+        cdef Vectors by_slot, by_row
+        cdef double* rows = self.lane_rows + min(part, 1) * width * padded(self.n, 8)
+        for half in range(2):
+            if half % parts == part:
+                first = half * width
+                by_slot = Vectors(terms.values + first * count, count, count, width)
+                by_row = Vectors(vectors + first * self.ld, self.ld, self.n, width)
+                if spreading:
+                    kernel.spread(held, terms.positions, by_slot, rows, by_row)
+                else:
+                    kernel.collect(held, terms.positions, by_row, rows, by_slot)
 
     cdef void expand(self, int position, double* out) noexcept nogil:
         cdef double one = 1
@@ -191,7 +150,7 @@ cdef class SparseDesign(Design):
         cdef Column column
         cdef int k, i
         for k in range(coefs.positions.count):
-            shift += coefs.values[k] * self.held[coefs.positions.at[k]].shift
+            shift += coefs.values[k] * self.shifts[coefs.positions.at[k]]
         for i in range(self.n):
             out[i] = -shift
         for k in range(coefs.positions.count):
@@ -299,6 +258,44 @@ cdef class SparseDesign(Design):
             for entry in range(start + whole, starts[j + 1]):
                 total += values[entry] * self.stored_residual[rows[entry]]
             self.job_out[k] = total * self.factor[j]
+
+    cdef int bound_lanes(
+        self, Vectors residuals, const double* scales, LaneScan scan
+    ) except -1 nogil:
+        cdef Py_ssize_t lane, width = residuals.count
+        if not self.lane_residuals:
+            self.zeros(&self.lane_residuals, (self.n_stored + 1) * width * sizeof(float))
+        kernel.interleave(residuals, scales, &self.rows[0], self.lane_residuals, 1)
+        for lane in range(width):
+            self.lane_residuals[self.n_stored * width + lane] = scales[lane] * kernel.sum(
+                residuals.base + lane * residuals.ld, self.n
+            )
+        scan.columns = Compressed(
+            &self.matrix.starts[0], &self.matrix.rows[0], &self.matrix.values[0], NULL
+        )
+        scan.mean, scan.factor = &self.mean[0], &self.factor[0]
+        scan.residuals, scan.n_rows = self.lane_residuals, self.n_stored
+        scan.n_entries = self.matrix.starts[self.p]
+        self.scan = scan
+        return self.team.run(bounds_task, <void*> self, scan.n_entries + 5.0 * self.p)
+
+    cdef void bounds_part(self, int part, int parts) noexcept nogil:
+        cdef int turn
+        for turn in range((self.p + TURN - 1) // TURN):
+            if turn % parts == part:
+                kernel.lane_bounds(&self.scan, turn * TURN, min(turn * TURN + TURN, self.p))
+
+
+cdef void spread_task(void* design, int part, int parts) noexcept nogil:
+    (<SparseDesign> design).lanes_part(part, parts, True)
+
+
+cdef void collect_task(void* design, int part, int parts) noexcept nogil:
+    (<SparseDesign> design).lanes_part(part, parts, False)
+
+
+cdef void bounds_task(void* design, int part, int parts) noexcept nogil:
+    (<SparseDesign> design).bounds_part(part, parts)
 
 
 cdef void correlate_task(void* design, int part, int parts) noexcept nogil:

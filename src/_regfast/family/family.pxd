@@ -24,7 +24,7 @@ cdef class Family(Owner):
     cdef object rows(self, double* array)
     cdef double evaluate(self, int start, int stop) noexcept nogil
     cdef void freeze(self) noexcept nogil
-    cdef double dual_excess(self, double scale, double loss) noexcept nogil
+    cdef double dual_excess(self, int start, int stop, double scale) noexcept nogil
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil
     cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil
 

@@ -37,8 +37,8 @@ cdef class Family(Owner):
         self.weigh(output, other, &z[0], &out[0])
         return out.base
 
-    def young_gap(self, double scale, double loss):
-        return self.dual_excess(scale, loss)
+    def young_gap(self, double scale):
+        return self.dual_excess(0, self.n, scale)
 
     cdef object rows(self, double* array):
         return np.asarray(<double[:self.n_outputs, :self.ld]> array)[:, :self.n]
@@ -68,13 +68,15 @@ cdef class Family(Owner):
                     peak = value / self.weights[i]
         self.peak_curvature = peak
 
-    cdef double dual_excess(self, double scale, double loss) noexcept nogil:
-        """F(eta) + F*(-theta) + theta @ eta at theta = scale * residual, given loss = F(eta)."""
+    cdef double dual_excess(self, int start, int stop, double scale) noexcept nogil:
+        """These rows' part of F(eta) + F*(-theta) + theta @ eta, at theta = scale * residual."""
         cdef double total = 0
-        cdef int run, length = RUN if self.separable else self.n
-        for run in range((self.n - 1) // length + 1):
-            total += self.conjugate_gap(run * length, min(self.n - run * length, length), scale)
-        return max(total, 0)
+        cdef int count
+        while start < stop:
+            count = min(stop - start, RUN) if self.separable else stop - start
+            total += self.conjugate_gap(start, count, scale)
+            start += count
+        return total
 
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
         """Each row's frozen second derivative in these two outputs, maybe written to `spare`."""
@@ -95,5 +97,5 @@ cdef class Family(Owner):
         pass
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
-        """The part of `dual_excess` that comes from `count` rows."""
+        """The part of `dual_excess` that comes from `count` rows. Squared error needs none."""
         return 0

@@ -35,6 +35,3 @@ cdef class Gaussian(Family):
         for k in range(self.n_outputs):
             memcpy(self.curvature + k * self.ld + start, &self.weights[start],
                    count * sizeof(double))
-
-    cdef double dual_excess(self, double scale, double loss) noexcept nogil:
-        return (1 - scale) * (1 - scale) * loss

@@ -19,6 +19,7 @@ cdef class DataLoss(Loss):
     cdef double* values
     cdef double* vectors
     cdef double* products
+    cdef double job_scale
 
     cdef int list_terms(self, int start, int stop) except -1 nogil
     cdef int weighted_products(
@@ -27,6 +28,7 @@ cdef class DataLoss(Loss):
     cdef int pair_outputs(
         self, int output, int other, int start, double* out, Py_ssize_t ld
     ) except -1 nogil
+    cdef void excess_part(self, int part, int parts) noexcept nogil
     cdef inline int slot_of(self, const Terms* terms, int k) noexcept nogil
     cdef inline int row_of(self, const Terms* terms, int k) noexcept nogil
     cdef int count_before(self, const Terms* terms, int row) noexcept nogil

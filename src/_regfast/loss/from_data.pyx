@@ -3,6 +3,8 @@
 cimport cython
 from libc.string cimport memcpy, memmove
 
+from _regfast.base.kernels cimport kernel
+from _regfast.base.team cimport share
 from _regfast.design.design cimport Pass
 from _regfast.penalty.working_set cimport DEPTH, Slot
 
@@ -11,7 +13,7 @@ cdef enum:
     DENSE_CHUNK = 24  # the same, where each needs a weighted vector of its own
 
 
-cdef double link(void* family, int start, int stop) noexcept nogil:
+cdef double link(void* family, int start, int stop, int part) noexcept nogil:
     return (<Family> family).evaluate(start, stop)
 
 
@@ -53,7 +55,7 @@ cdef class DataLoss(Loss):
         cdef int k
         self.list_terms(0, self.working.size)
         cdef Pass job = Pass(
-            self.n_outputs, self.terms + self.n_outputs, self.terms, self.family.eta,
+            self.n_outputs, 1, self.terms + self.n_outputs, self.terms, self.family.eta,
             self.family.residual, self.family.ld, link, <void*> self.family, self.family.separable,
         )
         self.value = self.design.run(&job)
@@ -190,4 +192,18 @@ cdef class DataLoss(Loss):
         return size * (size * self.design.product_cost() / 2 + weighing)
 
     cdef double dual_excess(self, double scale) except? -1 nogil:
-        return self.family.dual_excess(scale, self.value)
+        cdef double work = 3.0 * self.family.n * self.n_outputs
+        if self.quadratic:
+            return Loss.dual_excess(self, scale)
+        self.job_scale, work = scale, work * self.family.separable
+        self.design.team.run(excess_task, <void*> self, work)
+        return max(kernel.sum(self.design.losses, self.design.team.parts(work)), 0)
+
+    cdef void excess_part(self, int part, int parts) noexcept nogil:
+        self.design.losses[part] = self.family.dual_excess(
+            share(self.family.n, part, parts), share(self.family.n, part + 1, parts), self.job_scale
+        )
+
+
+cdef void excess_task(void* loss, int part, int parts) noexcept nogil:
+    (<DataLoss> loss).excess_part(part, parts)

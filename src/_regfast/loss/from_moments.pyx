@@ -77,9 +77,6 @@ cdef class MomentLoss(Loss):
                 out[i * ld + k] = row[slots[k * self.repeat].position]
         return 0
 
-    cdef double dual_excess(self, double scale) except? -1 nogil:
-        return (1 - scale) * (1 - scale) * self.value
-
 
 cdef void multiply_task(void* loss, int part, int parts) noexcept nogil:
     (<MomentLoss> loss).multiply_part(part, parts)

@@ -42,8 +42,11 @@ cdef class Loss(Owner):
         raise NotImplementedError
 
     cdef double dual_excess(self, double scale) except? -1 nogil:
-        """The loss's part of the duality gap when the dual point is scale * residual."""
-        raise NotImplementedError
+        """The loss's part of the duality gap when the dual point is scale * residual.
+
+        This is the value for squared error.
+        """
+        return (1 - scale) * (1 - scale) * self.value
 
     cdef double evaluation_cost(self) noexcept nogil:
         """Rough nanoseconds for `evaluate`."""

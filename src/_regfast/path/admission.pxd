@@ -20,6 +20,8 @@ cdef class Admission(Owner):
 
     cdef int admit_all(self, Kind kind) except -1 nogil
     cdef int scan(self, double watch, double proof) except -1 nogil
+    cdef int most_newcomers(self) noexcept nogil
+    cdef int admit_chosen(self) except -1 nogil
     cdef double find_alpha_max(self) except -1 nogil
     cdef int drop_idle(self, double watch) except -1 nogil
 

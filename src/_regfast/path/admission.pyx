@@ -8,8 +8,7 @@ from _regfast.penalty.penalty cimport block_of, member_of, width_of
 cdef enum:
     FEWEST = 16  # the working set at most doubles at a time, or grows by this many blocks
 
-cdef double IDLE = 0.97  # a zero may leave once its pressure is this far below the watched level
-cdef double BULK = 0.5  # the share of that level down to which blocks join in bulk
+cdef double BULK = 0.5  # the share of the watched level down to which blocks join in bulk
 
 
 cdef class Admission(Owner):
@@ -44,11 +43,23 @@ cdef class Admission(Owner):
         return self.admit(self.listed, count)
 
     cdef int scan(self, double watch, double proof) except -1 nogil:
-        """Admits the blocks that screening asks for, and returns their number."""
-        cdef int k, n_blocks = self.working.size // max(self.working.widest, 1)
-        self.screen.scan(watch, proof, max(FEWEST, n_blocks))
+        """Admits the blocks that screening asks for, and returns their number.
+
+        Mere guesses may not swell the working set past about three times the model.
+        """
+        cdef int spare = max(3 * (self.working.n_nonzero() + FEWEST) - self.working.size, 0)
+        cdef int most = self.most_newcomers()
+        spare = most if self.in_bulk() else spare
+        self.screen.scan(watch, proof, most, spare)
         if self.screen.n_chosen and self.in_bulk():
-            self.screen.scan(BULK * watch, proof, max(FEWEST, n_blocks))
+            self.screen.scan(BULK * watch, proof, most, most)
+        return self.admit_chosen()
+
+    cdef int most_newcomers(self) noexcept nogil:
+        return max(FEWEST, self.working.size // max(self.working.widest, 1))
+
+    cdef int admit_chosen(self) except -1 nogil:
+        cdef int k
         for k in range(self.screen.n_chosen):
             self.screen.enter(self.screen.chosen[k])
         return self.admit(self.screen.chosen, self.screen.n_chosen)
@@ -94,7 +105,7 @@ cdef class Admission(Owner):
         return largest
 
     cdef int drop_idle(self, double watch) except -1 nogil:
-        """Drops the zeros that are far from entering, once they are a fair part of the set."""
+        """Drops the zeros whose pressure is below `watch`, once they are a fair part of the set."""
         cdef const Slot* block
         cdef int i, count = 0
         cdef double level = BULK * watch if self.in_bulk() else watch
@@ -119,4 +130,4 @@ cdef class Admission(Owner):
         for k in range(block.width):
             if block[k].coef != 0 or block[k].past_coef[1] != 0 or block[k].past_coef[2] != 0:
                 return False
-        return block.l1 > 0 and net.entry(self.penalty, block) < IDLE * watch
+        return block.l1 > 0 and net.entry(self.penalty, block) < watch

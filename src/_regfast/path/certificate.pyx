@@ -103,7 +103,8 @@ cdef class Certificate:
         return slack * slack * softness / (2 * self.penalty.alpha)
 
     cdef inline double violation_at(self, int i) noexcept nogil:
-        return self.newton.model.violation(i, self.newton.model.proposal)
+        return net.violation(self.penalty, self.working.slots + i, self.newton.model.pulls,
+                             self.newton.model.proposal)
 
     cdef inline double slack(self, int i) noexcept nogil:
         """How far the dual point's product with a slot's column may be from its pull."""

@@ -6,6 +6,7 @@ from _regfast.types import Floats, Ints
 class PathSolver:
     null_loss: float
     alpha_max: float
+    n_abreast: int
     def __init__(
         self,
         loss: Loss,

@@ -4,15 +4,21 @@ from _regfast.base.team cimport Team
 from _regfast.loss.from_data cimport DataLoss
 from _regfast.loss.loss cimport Loss
 from _regfast.path.admission cimport INTERCEPT, NEEDED_AT_ONCE, Admission, Kind
+from _regfast.path.convoy cimport DECLINED, FEWEST_PENALTIES, Convoy
+from _regfast.path.dense_convoy cimport DenseConvoy
 from _regfast.path.point cimport UNSCREENED, PointSolver
 from _regfast.path.record cimport Record
 from _regfast.path.screening cimport Screen
+from _regfast.path.sparse_convoy cimport SparseConvoy
 from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport Slot, WorkingSet
 from _regfast.quadratic.descent cimport Descent
 
 cdef enum:
     MOST_WAYPOINTS = 40
+    MOST_LANE_STEPS = 2500  # that a convoy can spend on one penalty
+    MOST_LANE_ROWS = 1 << 26  # past this, places in the lanes would not fit in 32 bits
+    SMALLEST_ROOM = 64 << 20  # bytes
 
 cdef double LONGEST_STRIDE = 0.5  # the smallest ratio of two successive penalties
 cdef double WAYPOINT_TOL = 1e-4
@@ -23,7 +29,8 @@ cdef double SEPARATED = 1e-4  # an unpenalised loss below this share of the null
 cdef class PathSolver:
     """Solves loss + penalty at falling values of alpha, each to a gap of tol * `null_loss`.
 
-    `alpha_max` is the smallest alpha at which no penalised coefficient has moved.
+    `alpha_max` is the smallest alpha at which no penalised coefficient has moved. `n_abreast`
+    counts the penalties that a convoy solved.
     """
 
     cdef Loss loss
@@ -32,11 +39,13 @@ cdef class PathSolver:
     cdef Team team
     cdef Admission admission
     cdef PointSolver point
+    cdef str form
     cdef Record record
     cdef double tol
     cdef readonly double null_loss, alpha_max
+    cdef readonly int n_abreast
 
-    def __init__(self, Loss loss, Penalty penalty, Team team, *, double tol, long max_iter,
+    def __init__(self, Loss loss, Penalty penalty, Team team, *, double tol, long long max_iter,
                  int most_stored, str form):
         cdef DataLoss data = loss if isinstance(loss, DataLoss) else None
         screen = None
@@ -45,7 +54,7 @@ cdef class PathSolver:
         self.loss, self.penalty, self.working, self.team = loss, penalty, loss.working, team
         self.admission = Admission(Descent(loss, penalty, team, form, most_stored), screen)
         self.point = PointSolver(self.admission, max_iter)
-        self.record, self.tol = Record(), tol
+        self.record, self.tol, self.form = Record(), tol, form
         with nogil:
             self.start()
 
@@ -53,10 +62,15 @@ cdef class PathSolver:
         """Goes down these penalties, and stops before a model with too many non-zeros."""
         cdef double gap
         cdef int k, count = alphas.shape[0]
+        cdef Convoy convoy = self.convoy(alphas)
         with nogil:
             for k in range(count):
-                self.approach(alphas[k])
-                gap = self.fit(alphas[k], alphas[min(k + 1, count - 1)], self.tol)
+                gap = DECLINED if convoy is None else convoy.solve(k)
+                if gap == DECLINED:
+                    self.approach(alphas[k])
+                    gap = self.fit(alphas[k], alphas[min(k + 1, count - 1)], self.tol)
+                else:
+                    self.n_abreast += 1
                 if self.working.size > max_nonzero and self.n_nonzero() > max_nonzero:
                     break
                 self.keep(gap)
@@ -87,6 +101,24 @@ cdef class PathSolver:
     def solutions(self):
         """Columns, coefficients, intercepts, gaps, losses and steps of all penalties so far."""
         return self.record.arrays(self.loss.n_features, self.loss.n_outputs)
+
+    cdef Convoy convoy(self, const double[::1] alphas):
+        """None unless lanes can hold the problem, in no more memory than X takes or a little."""
+        cdef DataLoss data = self.loss if isinstance(self.loss, DataLoss) else None
+        if data is None or data.n_outputs > 1 or not data.family.separable:
+            return None
+        if self.penalty.starts or self.point.descent.smooth or self.form not in ("auto", "lanes"):
+            return None
+        if alphas.shape[0] <= FEWEST_PENALTIES or self.point.max_iter < MOST_LANE_STEPS:
+            return None
+        cdef double lane_bytes = (560.0 if data.design.sparse else 144.0) * data.design.n
+        if lane_bytes > max(SMALLEST_ROOM, data.design.n_bytes) or data.design.n > MOST_LANE_ROWS:
+            return None
+        if data.design.sparse:
+            return SparseConvoy(self.point, alphas, self.tol)
+        if data.quadratic:
+            return None
+        return DenseConvoy(self.point, alphas, self.tol, self.form == "lanes")
 
     cdef int start(self) except -1 nogil:
         self.loss.evaluate()
@@ -136,12 +168,14 @@ cdef class PathSolver:
         """Solves at alpha, and admits the blocks that the following penalty will likely need.
 
         The strong rule expects a pressure to rise as fast as alpha falls. Where each newcomer
-        costs a row of the Gram matrix, it pays to expect less.
+        costs a row of the Gram matrix, it pays to expect less, and to follow each block's trend.
         """
         cdef double stride = min(alpha - following, 0.12 * alpha)
         cdef double rise = (0.3 if self.point.descent.model.hessian.stored else 1) * stride
         cdef double watch = min(alpha - stride - rise, 0.99 * alpha)
         cdef bint screened = self.admission.screen is not None
+        if screened:
+            self.admission.screen.following = (alpha - stride) * (not self.admission.in_bulk())
         cdef double gap = self.point.solve(alpha, watch if screened else UNSCREENED, tol)
         self.point.stepper.finish(self.point.steps())
         if screened:

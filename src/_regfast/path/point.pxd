@@ -12,17 +12,19 @@ cdef class PointSolver:
     cdef Admission admission
     cdef Stepper stepper
     cdef Certificate certificate
-    cdef long max_iter
+    cdef long long max_iter
     cdef double gap_unit, leniency
     cdef int stalls
     cdef bint stalled
     cdef double least_shortfall, least_violation
 
     cdef double solve(self, double alpha, double watch, double tol) except -1 nogil
-    cdef long steps(self) noexcept nogil
+    cdef long long steps(self) noexcept nogil
 
     cdef double allowed_violation(self, double tol) noexcept nogil
-    cdef double accuracy(self, double allowed, double needed) noexcept nogil
+    cdef double needed(self, double tol) noexcept nogil
+    cdef bint is_balanced(self, double tol) noexcept nogil
+    cdef double accuracy(self, double tol) noexcept nogil
     cdef double screen(self, double alpha, double watch, double gap, double target) except -1 nogil
     cdef void calibrate(self, double accuracy, double needed, double overshoot) noexcept nogil
     cdef void count_stall(self, double shortfall, bint minimised) noexcept nogil

@@ -9,7 +9,7 @@ cdef enum:
 cdef class PointSolver:
     """Gaps are shares of `gap_unit`."""
 
-    def __init__(self, Admission admission, long max_iter):
+    def __init__(self, Admission admission, long long max_iter):
         self.admission, self.descent, self.max_iter = admission, admission.descent, max_iter
         self.stepper = Stepper(self.descent)
         self.certificate = Certificate(self.descent.loss, self.descent.newton, admission.screen)
@@ -25,10 +25,8 @@ cdef class PointSolver:
         if self.descent.working.n_past == 0:
             self.certificate.measure()
         while True:
-            # With an L1 term the gap is about twice the violation times the coefficients' norm.
-            allowed = self.allowed_violation(tol)
-            needed = target / (0.01 + self.certificate.norm) / 2
-            accuracy = self.accuracy(allowed, needed)
+            allowed, needed = self.allowed_violation(tol), self.needed(tol)
+            accuracy = self.accuracy(tol)
             minimised = self.stepper.step(accuracy)
             self.certificate.measure()
             calibrating = alpha > 0 and not self.descent.model.is_direct()
@@ -54,8 +52,15 @@ cdef class PointSolver:
             self.stalled = False
         return gap if hopeless else self.certificate.gap(True, target)
 
-    cdef long steps(self) noexcept nogil:
+    cdef long long steps(self) noexcept nogil:
         return self.max_iter - self.descent.model.steps_left
+
+    cdef double needed(self, double tol) noexcept nogil:
+        """With an L1 term the gap is about twice the violation times the coefficients' norm."""
+        return tol * self.gap_unit / (0.01 + self.certificate.norm) / 2
+
+    cdef bint is_balanced(self, double tol) noexcept nogil:
+        return self.certificate.violation <= self.allowed_violation(tol)
 
     cdef double allowed_violation(self, double tol) noexcept nogil:
         """A small gap alone would allow a poor fit of small or correlated coefficients.
@@ -69,8 +74,9 @@ cdef class PointSolver:
             share = min(tol, 1e-6)
         return max(share * scale, 4 * self.certificate.floor)
 
-    cdef double accuracy(self, double allowed, double needed) noexcept nogil:
+    cdef double accuracy(self, double tol) noexcept nogil:
         """How well to minimise the model."""
+        cdef double allowed = self.allowed_violation(tol), needed = self.needed(tol)
         cdef double accuracy = min(allowed / 2, needed * self.leniency)
         if self.descent.model.is_direct():  # more digits cost less there than another evaluation
             accuracy = min(allowed / 2, needed) * (1 if self.descent.loss.quadratic else 0.05)

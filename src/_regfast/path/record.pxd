@@ -16,5 +16,5 @@ cdef class Record(Owner):
     cdef int count
     cdef int* place  # of each column among those used
 
-    cdef int add(self, WorkingSet working, double gap, double loss, long steps) except -1 nogil
+    cdef int add(self, WorkingSet working, double gap, double loss, long long steps) except -1 nogil
     cdef tuple arrays(self, int n_features, int n_outputs)

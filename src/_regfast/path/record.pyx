@@ -4,7 +4,9 @@ import numpy as np
 
 
 cdef class Record(Owner):
-    cdef int add(self, WorkingSet working, double gap, double loss, long steps) except -1 nogil:
+    cdef int add(
+        self, WorkingSet working, double gap, double loss, long long steps
+    ) except -1 nogil:
         cdef Py_ssize_t end = self.points[self.count - 1].end if self.count else 0
         cdef int i
         self.reserve(&self.entries, (end + working.size) * sizeof(Entry))

@@ -9,17 +9,21 @@ so all bounds move by one multiply-add. Only a block whose bound passes the thre
 again: coarsely, then finely, and if it is still in doubt it joins the working set.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+cimport cython
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport padded
-from _regfast.base.table cimport PADDING, Indices
+from _regfast.base.table cimport PADDING, Indices, LaneScan
 from _regfast.penalty.penalty cimport member_of, width_of
 
-cdef double ROUND_UP = 1 + 2.5e-7  # bounds are kept as floats, in multiples of `unit`
-cdef double TINY = 1e-30
+cdef double ROUND_UP = 1 + 4e-7  # bounds are kept as floats, in multiples of `unit`
+cdef double NEAR = 0.8  # the share of the watched level from which a trend is followed
+cdef double TREND_MARGIN = 0.4  # added to its slope, against the fall of alpha
+cdef double TINY = 1e-30, HUGE = 1e30
 
 
+@cython.final
 cdef class Screen(Owner):
     def __init__(self, Design design, Family family, Penalty penalty):
         cdef int block, k, width, n_blocks = penalty.n_blocks, n_outputs = family.n_outputs
@@ -28,6 +32,7 @@ cdef class Screen(Owner):
         self.design, self.family, self.penalty = design, family, penalty
         self.zeros(&self.bounds, size)
         self.zeros(&self.reach, size)
+        self.zeros(&self.trends, n_blocks * sizeof(Trend))
         self.zeros(&self.peak_reach, size)
         self.reserve(&self.suspects, (n_blocks + PADDING) * sizeof(int))
         self.reserve(&self.chosen, n_blocks * sizeof(int))
@@ -68,19 +73,52 @@ cdef class Screen(Owner):
         self.largest_reach = max(self.largest_reach, self.reach[block])
         self.n_outside += 1
 
-    cdef int scan(self, double watch, double proof, int most) except -1 nogil:
-        """Lists in `chosen` up to `most` blocks that are likely above `watch` or may pass `proof`.
+    cdef int scan(self, double watch, double proof, int most, int spare) except -1 nogil:
+        """Lists up to `most` blocks in `chosen`: those that may pass `proof`, and then up to
+        `spare` that are likely above `watch`.
 
         Afterwards `outside` bounds the pressure of all the others, at the family's residual.
         """
         cdef int count
-        self.n_chosen, self.outside = 0, watch
+        self.n_chosen, self.n_doubtful, self.outside = 0, 0, watch
         if not self.n_outside:
             return 0
         count = kernel.drift(self.follow_residual(), self.bounds, self.penalty.n_blocks,
                              watch / self.unit, self.suspects)
-        count = self.examine(count, False, watch, proof)
-        self.examine(count, True, watch, proof)
+        count = self.examine(count, False, watch, proof, spare)
+        self.examine(count, True, watch, proof, spare)
+        most = min(most, self.n_doubtful + spare)
+        if self.n_chosen > most:
+            self.keep_most_urgent(most)
+        return 0
+
+    cdef int scan_lanes(
+        self, Vectors residuals, const double* scales, double watch, int most
+    ) except -1 nogil:
+        """`scan` for the worst of several scaled residuals. It reads all of a sparse X."""
+        cdef LaneScan scan
+        cdef const double* residual
+        cdef int k, block
+        self.n_chosen, self.outside, self.outdated = 0, watch, True
+        if not self.n_outside:
+            return 0
+        scan.reach, scan.bounds = self.reach, self.bounds
+        scan.norm, scan.limit = 0, 0.999 * watch / self.unit
+        for k in range(residuals.count):
+            residual = residuals.base + k * residuals.ld
+            scan.norm = max(scan.norm, scales[k] * sqrt(
+                kernel.weighted_dot(residual, residual, self.inverse_weights, residuals.length)
+            ))
+        self.design.bound_lanes(residuals, scales, scan)
+        self.n_chosen = kernel.drift(
+            Drift(1, 0, 0, self.reach, NULL), self.bounds, self.penalty.n_blocks,
+            watch / self.unit, self.suspects,
+        )
+        for k in range(self.n_chosen):
+            block = self.chosen[k] = self.suspects[k]
+            if not self.bounds[block] < HUGE:  # a cell overflowed, even if its row has no weight
+                self.bounds[block] = INFINITY
+            self.urgency[k] = self.bounds[block]
         if self.n_chosen > most:
             self.keep_most_urgent(most)
         return 0
@@ -122,34 +160,61 @@ cdef class Screen(Owner):
             norm = max(norm, sqrt(kernel.weighted_dot(old, old, self.inverse_weights, n)))
             for i in range(n if self.uses_peak else 0):
                 peak = max(peak, fabs(old[i]) * self.inverse_weights[i])
-        peak = peak if self.uses_peak else norm
-        return Drift(
-            carry * ROUND_UP, norm * ROUND_UP, peak * ROUND_UP, self.reach, self.peak_reach
-        )
+        if self.outdated:  # the bounds are not for the last residual
+            norm, peak, self.outdated = HUGE, HUGE, False
+        cdef const float* peak_reach = self.peak_reach if self.uses_peak else NULL
+        return Drift(carry * ROUND_UP, min(norm * ROUND_UP, HUGE), min(peak * ROUND_UP, HUGE),
+                     self.reach, peak_reach)
 
-    cdef int examine(self, int count, bint fine, double watch, double proof) except -1 nogil:
+    cdef int examine(
+        self, int count, bint fine, double watch, double proof, int spare
+    ) except -1 nogil:
         """Estimates the first `count` suspects. Returns how many remain suspects."""
         cdef double bound, outside = self.outside, to_units = ROUND_UP / self.unit
-        cdef int k, block, n_left = 0
+        cdef int k, block, n_near = 0, n_left = 0
+        cdef bint wanted
         if not count:
             return 0
         cdef int total = self.estimate(count, fine)
         cdef double* likely = self.estimates
         cdef double* bounds = self.estimates + total
         self.penalty.pressures(Indices(self.suspects, count), likely, bounds)
-        for k in range(count):
+        for k in range(count):  # most are far from the level, and need no more than this
             block, bound = self.suspects[k], bounds[k]
             self.bounds[block] = max(bound * to_units, TINY)
-            if likely[k] > watch or fine and bound > proof:
-                self.chosen[self.n_chosen], self.urgency[self.n_chosen] = block, likely[k]
-                self.n_chosen += 1
-            elif bound > proof:
+            self.suspects[n_near], likely[n_near], bounds[n_near] = block, likely[k], bound
+            n_near += not bound <= NEAR * watch
+        for k in range(n_near):
+            block, bound = self.suspects[k], bounds[k]
+            wanted = likely[k] > watch
+            if self.following and likely[k] > NEAR * watch:
+                wanted = self.is_rising(block, likely[k], wanted)
+            if not fine and likely[k] <= proof < bound and not (wanted and self.n_chosen < spare):
                 self.suspects[n_left] = block
                 n_left += 1
+            elif wanted or bound > proof:
+                self.chosen[self.n_chosen] = block
+                self.urgency[self.n_chosen] = bound if fine else likely[k]
+                self.n_chosen += 1
+                self.n_doubtful += bound > proof
             else:
                 outside = max(outside, bound)
         self.outside = outside
         return n_left
+
+    cdef inline bint is_rising(self, int block, double pressure, bint otherwise) noexcept nogil:
+        """Whether the block's trend takes it into the model at the `following` penalty."""
+        cdef Trend* trend = self.trends + block
+        cdef float alpha = self.penalty.alpha
+        if trend.alpha != alpha:
+            trend.slope = NAN
+            if alpha < trend.alpha < 1.25 * alpha:
+                trend.slope = (pressure - trend.pressure) / (trend.alpha - alpha)
+            trend.alpha, trend.pressure = alpha, pressure
+        if trend.slope != trend.slope:
+            return otherwise
+        cdef double rise = (max(trend.slope, -1) + TREND_MARGIN) * (alpha - self.following)
+        return pressure + rise > self.following or pressure > alpha
 
     cdef int estimate(self, int count, bint fine) except -1 nogil:
         """Fills `estimates` with the suspects' pulls, then their errors, and counts the pulls."""

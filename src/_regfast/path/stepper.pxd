@@ -7,6 +7,11 @@ from _regfast.quadratic.model cimport Model
 from _regfast.quadratic.upkeep cimport Upkeep
 
 
+cdef int extrapolation_weights(
+    const double* alphas, int count, double alpha, double boldest, double* out
+) noexcept nogil
+
+
 cdef class Stepper(Owner):
     cdef Loss loss
     cdef WorkingSet working
@@ -23,12 +28,12 @@ cdef class Stepper(Owner):
 
     cdef int begin(self, double alpha) except -1 nogil
     cdef int step(self, double accuracy) except -1 nogil
-    cdef int finish(self, long steps) except -1 nogil
+    cdef int finish(self, long long steps) except -1 nogil
     cdef int renew(self) except -1 nogil
 
     cdef int accept(self) except -1 nogil
     cdef int jump(self) except -1 nogil
     cdef int forecast(self) except -1 nogil
-    cdef int extrapolate(self) except -1 nogil
+    cdef int extrapolate(self, Anderson anderson) except -1 nogil
     cdef int retreat(self, double share) except -1 nogil
     cdef bint has_risen(self) noexcept nogil

@@ -7,6 +7,7 @@ costs no pass over the data.
 
 from libc.math cimport fabs
 
+from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.upkeep cimport end_use, is_due
 
@@ -15,6 +16,26 @@ cdef enum:
 
 cdef double BOLDEST = 10  # the largest weight that a forecast may give to a solution
 cdef double INEXACT = 0.03  # how far sweeps take an inexact model's error down
+
+
+cdef int extrapolation_weights(
+    const double* alphas, int count, double alpha, double boldest, double* out
+) noexcept nogil:
+    """Lagrange's weights at alpha, on as many of the alphas as keeps them modest. Counts them."""
+    cdef double boldness
+    cdef int k, other
+    while count:
+        boldness = 0
+        for k in range(count):
+            out[k] = 1
+            for other in range(count):
+                if other != k:
+                    out[k] *= (alpha - alphas[other]) / (alphas[k] - alphas[other])
+            boldness += fabs(out[k])
+        if boldness <= boldest:
+            break
+        count -= 1
+    return count
 
 
 cdef class Stepper(Owner):
@@ -44,7 +65,7 @@ cdef class Stepper(Owner):
         if not self.n_steps:
             self.forecast()
         elif not self.loss.quadratic:
-            self.extrapolate()
+            self.extrapolate(self.anderson)
         self.n_steps += 1
         minimised = self.descent.minimise(accuracy, 0 if self.loss.quadratic else INEXACT)
         self.loss.evaluate()
@@ -61,7 +82,7 @@ cdef class Stepper(Owner):
         self.model.anchor()
         return minimised
 
-    cdef int finish(self, long steps) except -1 nogil:
+    cdef int finish(self, long long steps) except -1 nogil:
         """Keeps the last evaluation as the solution at the current penalty."""
         cdef int age
         for age in range(DEPTH - 1, 0, -1):
@@ -115,22 +136,12 @@ cdef class Stepper(Owner):
     cdef int forecast(self) except -1 nogil:
         """Guesses by a polynomial in alpha through the latest solutions."""
         cdef double[DEPTH] weights
-        cdef double alpha = self.model.penalty.alpha, boldest
-        cdef int i, age, other, size = self.working.size
-        cdef int n_used = min(self.working.n_past, 2 if self.loss.quadratic else DEPTH)
+        cdef int i, age, size = self.working.size
+        cdef int n_used = extrapolation_weights(
+            self.past_alphas, min(self.working.n_past, 2 if self.loss.quadratic else DEPTH),
+            self.model.penalty.alpha, BOLDEST, weights,
+        )
         cdef const Slot* slot
-        while n_used > 1:
-            boldest = 0
-            for age in range(n_used):
-                weights[age] = 1
-                for other in range(n_used):
-                    if other != age:
-                        weights[age] *= alpha - self.past_alphas[other]
-                        weights[age] /= self.past_alphas[age] - self.past_alphas[other]
-                boldest += fabs(weights[age])
-            if boldest <= BOLDEST:
-                break
-            n_used -= 1
         if n_used < 2:
             return 0
         self.zeros(&self.guess, 2 * size * sizeof(double))
@@ -142,21 +153,21 @@ cdef class Stepper(Owner):
                 self.guess[size + i] += weights[age] * (slot.past_pull[age] - slot.past_pull[0])
         return self.jump()
 
-    cdef int extrapolate(self) except -1 nogil:
+    cdef int extrapolate(self, Anderson anderson) except -1 nogil:
         """Guesses by Anderson's rule from this penalty's evaluations, as the Hessian is old."""
         cdef int i, size = self.working.size
         cdef const Slot* block
-        if self.anderson.n_errors != size:
-            self.anderson.restart(size, 2 * size)
-        cdef double* record = self.anderson.next_record()
+        if anderson.n_errors != size:
+            anderson.restart(size, 2 * size)
+        cdef double* record = anderson.next_record()
         for i in range(size):
             block = self.working.slots + i
             if block.width:
-                self.model.violation(i, record + i)
+                net.violation(self.model.penalty, block, self.model.pulls, record + i)
             record[i] -= block.coef
             record[size + i], record[2 * size + i] = block.coef, block.pull
-        if not self.anderson.commit():
+        if not anderson.commit():
             return 0
         self.reserve(&self.guess, 2 * size * sizeof(double))
-        self.anderson.mix(0, 2 * size, self.guess)
+        anderson.mix(0, 2 * size, self.guess)
         return self.jump()

@@ -36,25 +36,29 @@ cdef inline double entry(Penalty penalty, const Slot* block) noexcept nogil:
     return force / (block.l1 + block.l2 * fabs(block.coef)) if block.l1 > 0 else 0
 
 
-cdef inline double prox(
-    Penalty penalty, const Slot* block, const double* pulls, double damping, double* out
-) noexcept nogil:
-    """Sets `out` to the model's minimum over this block, with its curvature times `damping`.
-
-    Returns the size of that move, in units of the pull.
-    """
-    if block.custom:
-        return penalty.prox(block, pulls, damping, out)
-    return lone_prox(penalty.alpha, block, pulls[0], damping, out)
-
-
 cdef inline double lone_prox(
     double alpha, const Slot* slot, double pull, double damping, double* out
 ) noexcept nogil:
+    """Sets `out` to the model's minimum over this slot, with its curvature times `damping`.
+
+    Returns the size of that move, in units of the pull. For a block, `Penalty.prox` does the same.
+    """
     cdef double curvature = damping * slot.curvature, stiffness = curvature + alpha * slot.l2
     cdef double free = shrink(pull + curvature * slot.coef, alpha * slot.l1)
     out[0] = clip(free * (1 / stiffness), slot.lower, slot.upper)
     return stiffness * fabs(out[0] - slot.coef)
+
+
+cdef inline double violation(
+    Penalty penalty, const Slot* block, double* spare, double* out
+) noexcept nogil:
+    """The same from the slots' own pulls: how far the block is from optimal."""
+    cdef int k
+    if not block.custom:
+        return lone_prox(penalty.alpha, block, block.pull, 1, out)
+    for k in range(block.width):
+        spare[k] = block[k].pull
+    return penalty.prox(block, spare, 1, out)
 
 
 cdef inline bint on_face(Penalty penalty, const Slot* block) noexcept nogil:

@@ -9,6 +9,7 @@ ctypedef struct Slot:
     double coef
     double pull  # minus the loss's gradient, where the quadratic model is anchored
     double curvature  # the Hessian's diagonal
+    double padding  # what the Cholesky factor adds to that
     double l1, l2, lower, upper  # the penalty's factors and the bounds
     bint custom  # whether the `Penalty` handles the block by methods of its own
     int width  # the number of slots in the block at its first slot, and 0 at the others
@@ -25,4 +26,5 @@ cdef class WorkingSet(Owner):
     cdef Slot* grow(self, int width) except NULL nogil
     cdef void keep(self, const int* kept, int count) noexcept nogil
     cdef void remember(self) noexcept nogil
+    cdef int n_nonzero(self) noexcept nogil
     cdef double norm(self) noexcept nogil

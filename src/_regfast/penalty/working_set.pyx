@@ -35,6 +35,12 @@ cdef class WorkingSet(Owner):
             slot.past_coef[0], slot.past_pull[0] = slot.coef, slot.pull
         self.n_past = min(self.n_past + 1, DEPTH)
 
+    cdef int n_nonzero(self) noexcept nogil:
+        cdef int i, count = 0
+        for i in range(self.size):
+            count += self.slots[i].coef != 0
+        return count
+
     cdef double norm(self) noexcept nogil:
         """The L1 norm of the coefficients."""
         cdef double total = 0

@@ -1,7 +1,14 @@
 from _regfast.base.memory cimport Owner
+from _regfast.base.table cimport MEMORY
 
 cdef enum:
-    MEMORY = 8
+    MIX_EVERY = 4  # sweeps between two extrapolations, and between two visits to the zeros
+    RARE = 20  # entries, up to which a column is visited twice in a sweep
+
+
+cdef bint mixing_weights(
+    const double* overlaps, int size, double jitter, double* out
+) noexcept nogil
 
 
 cdef class Anderson(Owner):

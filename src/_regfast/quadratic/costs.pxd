@@ -11,12 +11,14 @@ cdef class Costs:
 
     cdef bint should_drop_gram(self) noexcept nogil
     cdef bint should_build_gram(self) noexcept nogil
+    cdef bint lanes_have_lost(self, int n_lanes) noexcept nogil
+    cdef bint is_pass_bound(self) noexcept nogil
     cdef bint is_crowded(self) noexcept nogil
     cdef double renewal(self) noexcept nogil
     cdef double solve(self) noexcept nogil
     cdef void commit_to_gram(self) noexcept nogil
     cdef void count_sweeps(self, int count) noexcept nogil
-    cdef void count_penalty(self, long steps) noexcept nogil
+    cdef void count_penalty(self, long long steps) noexcept nogil
 
     cdef bint fits(self) noexcept nogil
     cdef double implicit_sweep(self) noexcept nogil

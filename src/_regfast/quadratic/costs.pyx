@@ -23,8 +23,13 @@ cdef class Costs:
     cdef bint should_drop_gram(self) noexcept nogil:
         if not self.fits():
             return self.can_be_implicit
-        return self.can_switch and self.model.working.size > self.committed_size and (
-            self.stored_penalty() > 2 * self.usual_sweeps * self.implicit_sweep()
+        if not self.can_switch or self.model.working.size <= self.committed_size:
+            return False
+        cdef double sweeping = self.usual_sweeps * self.implicit_sweep()
+        cdef double n_rows = self.model.hessian.design.n * self.loss.n_outputs
+        # Far more features than rows takes a strong L2 term, under which sweeps converge fast.
+        return self.stored_penalty() > 2 * sweeping or (
+            self.stored_penalty() > sweeping / 5 and self.model.working.n_nonzero() > 1.3 * n_rows
         )
 
     cdef bint should_build_gram(self) noexcept nogil:
@@ -32,6 +37,16 @@ cdef class Costs:
         return self.can_switch and self.fits() and (
             self.regret > self.loss.hessian_cost() + 3 * self.stored_penalty()
         )
+
+    cdef bint lanes_have_lost(self, int n_lanes) noexcept nogil:
+        """The same for sweeps that work on this many penalties, and spare each an evaluation."""
+        return self.should_build_gram() and self.regret > self.loss.hessian_cost() + 2 * n_lanes * (
+            self.stored_penalty() + self.loss.evaluation_cost()
+        )
+
+    cdef bint is_pass_bound(self) noexcept nogil:
+        """Whether passes over the data cost so much more than steps that lanes pay."""
+        return self.loss.evaluation_cost() > 3 * self.solve()
 
     cdef bint is_crowded(self) noexcept nogil:
         """Whether so many columns compete that a sweep from a rough start admits wrong ones."""
@@ -57,7 +72,7 @@ cdef class Costs:
         if not self.model.hessian.stored:
             self.regret += count * self.implicit_sweep()
 
-    cdef void count_penalty(self, long steps) noexcept nogil:
+    cdef void count_penalty(self, long long steps) noexcept nogil:
         if not self.model.is_direct():
             self.usual_sweeps += (self.sweeps - self.usual_sweeps) / 3
             self.regret = max(0, self.regret - self.stored_penalty())

@@ -26,7 +26,7 @@ cdef class Descent(Owner):
     cdef int renew(self) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
     cdef int minimise(self, double accuracy, double reduction) except -1 nogil
-    cdef void finish_penalty(self, long steps) noexcept nogil
+    cdef void finish_penalty(self, long long steps) noexcept nogil
 
     cdef int switch(self, bint stored) except -1 nogil
     cdef int sort_blocks(self) except -1 nogil

@@ -11,20 +11,20 @@ from _regfast.base.team cimport Team
 from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport Slot
+from _regfast.quadratic.anderson cimport MIX_EVERY, RARE
 from _regfast.quadratic.factor cimport Factor
 from _regfast.quadratic.hessian cimport Hessian, read
 from _regfast.quadratic.upkeep cimport Upkeep, end_use
 
 cdef enum:
     PATIENCE = 100  # sweeps before conjugate gradients get a turn
-    MIX_EVERY = 4  # sweeps between two extrapolations, and between two visits to the zeros
 
 cdef double SINGLE_REDUCTION = 1e-5  # what sweeps in single precision can reach
 cdef double MOST_DAMPING = 1.6
 
 
 cdef class Descent(Owner):
-    """`form` is "auto", or forces the "gram" or the "implicit" Hessian."""
+    """`form` may force the "gram" or the "implicit" Hessian."""
 
     def __init__(self, Loss loss, Penalty penalty, Team team, str form, int most_stored):
         cdef int j = 0
@@ -32,12 +32,12 @@ cdef class Descent(Owner):
         self.model = Model(Hessian(loss, team), penalty)
         self.newton = Newton(self.model, Factor(self.model.hessian, penalty))
         self.anderson = Anderson()
-        self.costs = Costs(self.model, form == "auto", most_stored)
+        self.costs = Costs(self.model, form in ("auto", "lanes"), most_stored)
         self.model.hessian.stored = not (self.costs.can_be_implicit and form == "implicit")
         while j < penalty.l1.shape[0] and not 0 < penalty.l1[j] < INFINITY:
             j += 1
         self.smooth = j == penalty.l1.shape[0] and not penalty.bounded
-        if self.smooth and loss.repeat == 1:  # there will be no sweeps
+        if self.smooth:  # there will be no sweeps
             self.model.hessian.narrow = None
 
     cdef int extend(self, int start) except -1 nogil:
@@ -66,7 +66,7 @@ cdef class Descent(Owner):
         self.loss.retire()
         return self.model.anchor()
 
-    cdef void finish_penalty(self, long steps) noexcept nogil:
+    cdef void finish_penalty(self, long long steps) noexcept nogil:
         end_use(&self.newton.upkeep)
         self.costs.count_penalty(steps)
 
@@ -107,28 +107,25 @@ cdef class Descent(Owner):
         """Lists the first slots of the blocks: those `off_face`, then those `on_face`.
 
         Rare columns of sparse data converge slowest and cost least, so those on the face are listed
-        twice. They are also put together by length, which makes their loops predictable.
+        twice.
         """
         cdef const Slot* block
-        cdef int i, kind, length, size = self.working.size, end = 0
-        cdef bint hessian_is_stored = self.model.hessian.stored
-        cdef int[4] counts = [0, 0, 0, 0]  # off the face; on it with any length, with 8, with 4
-        self.reserve(&self.heads, 6 * size * sizeof(int))
-        cdef int* lists = self.heads + 2 * size
+        cdef int i, size = self.working.size, n_off = 0, n_on = 0, n_rare = 0
+        cdef bint on_face
+        self.reserve(&self.heads, (4 * size + 1) * sizeof(int))
+        cdef int* on = self.heads + 2 * size
         for i in range(size):
             block = self.working.slots + i
             if block.width:
-                length = 0 if hessian_is_stored else self.model.hessian.footprints[i].column.count
-                kind = 1 + (length == 8) + 2 * (length == 4)
-                kind *= net.on_face(self.model.penalty, block)
-                lists[kind * size + counts[kind]] = i
-                counts[kind] += 1
-        for i in range(6):
-            kind = i if i < 4 else i - 2
-            memcpy(self.heads + end, lists + kind * size, counts[kind] * sizeof(int))
-            end += counts[kind]
-        self.everyone, self.off_face = Indices(self.heads, end), Indices(self.heads, counts[0])
-        self.on_face = Indices(self.heads + counts[0], end - counts[0])
+                on_face, self.heads[n_off], on[n_on] = net.on_face(self.model.penalty, block), i, i
+                n_on, n_off = n_on + on_face, n_off + (not on_face)
+        for i in range(0 if self.model.hessian.stored else n_on):
+            on[n_on + n_rare] = on[i]
+            n_rare += self.model.hessian.footprints[on[i]].column.count <= RARE
+        memcpy(self.heads + n_off, on, (n_on + n_rare) * sizeof(int))
+        self.everyone = Indices(self.heads, n_off + n_on + n_rare)
+        self.off_face = Indices(self.heads, n_off)
+        self.on_face = Indices(self.heads + n_off, n_on + n_rare)
         return 0
 
     cdef int admit_and_polish(self, double accuracy) except -1 nogil:
@@ -169,7 +166,7 @@ cdef class Descent(Owner):
             self.model.hessian.image_of(Indices(self.heads, size), self.mixed, self.mixed + size)
             self.common_factor = self.model.hessian.energy(self.mixed, self.mixed + size) / diagonal
             self.size_at_damping = size
-        return min(1 + 0.05 * self.common_factor, MOST_DAMPING)
+        return min(1 + 0.05 * self.common_factor, 1.6)
 
     cdef int accelerated_sweeps(self, double* accuracy, double reduction) except -1 nogil:
         """Returns whether they reached the accuracy, which `reduction` may loosen."""

@@ -130,6 +130,7 @@ cdef class Factor(Owner):
             if first <= slots[head + k].seat < stop:
                 out[slots[head + k].seat] += bent[k]
             self.unit[k] = bent[k] = 0
+        self.working.slots[i].padding = out[seat] - row[i]
 
     cdef int seat(self, Indices slots) except -1 nogil:
         """Gives the slots the next seats, without growing the factor yet."""

@@ -43,6 +43,7 @@ cdef class Hessian(Owner):
     cdef int extend(self, int start) except -1 nogil
     cdef int keep(self, const int* kept, int count) except -1 nogil
     cdef int image_of(self, Indices slots, const double* moves, double* image) except -1 nogil
+    cdef int complete_image(self, Indices slots, const double* moves, double* image) except -1 nogil
     cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil
     cdef double energy(self, const double* moves, const double* image) noexcept nogil
 
@@ -51,6 +52,7 @@ cdef class Hessian(Owner):
     cdef bint list_positions(self, Indices slots) except -1 nogil
     cdef int bound_blocks(self, int start) except -1 nogil
     cdef void add_part(self, int part, int parts) noexcept nogil
+    cdef void rows_part(self, int part, int parts) noexcept nogil
 
 
 cdef inline double read(Hessian hessian, int i, const double* image) noexcept nogil:

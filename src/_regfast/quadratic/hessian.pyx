@@ -12,7 +12,6 @@ from libc.string cimport memset
 from _regfast.base.team cimport share
 from _regfast.loss.from_data cimport DataLoss
 from _regfast.penalty.working_set cimport Slot
-from _regfast.quadratic.narrow cimport Track
 
 cdef enum:
     MANY = 64  # slots
@@ -29,8 +28,8 @@ cdef class Hessian(Owner):
             self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
             if self.family.shares:
                 self.competition = Competition(self.family, self.working)
-            else:
-                self.narrow = NarrowHessian(self.family)
+            elif not self.design.sparse:
+                self.narrow = NarrowHessian(self.family, self.repeat)
 
     cdef bint is_bound(self) noexcept nogil:
         """Whether `read` knows only a bound on the family's Hessian. `read_all` is exact."""
@@ -78,7 +77,6 @@ cdef class Hessian(Owner):
         return 0
 
     cdef int extend_implicit(self, int start) except -1 nogil:
-        cdef Track* track
         cdef int i, k
         self.design.pack()
         self.length = (self.family.n_outputs + (self.competition is not None)) * self.family.ld
@@ -95,11 +93,6 @@ cdef class Hessian(Owner):
             self.footprints[i].column = self.design.column(self.working.slots[i].position)
         for i in range(start, self.working.size):
             self.weigh_slot(i)
-        for i in range(self.working.size if self.narrow is not None else 0):
-            track = self.narrow.tracks + i
-            track.values = self.narrow.values + self.narrow.starts[i]
-            track.rows, track.mass = self.footprints[i].column.rows, self.footprints[i].mass
-            track.centred_mass = self.footprints[i].centred_mass
         return 0
 
     cdef int weigh_slot(self, int i) except -1 nogil:
@@ -112,12 +105,11 @@ cdef class Hessian(Owner):
             footprint[0] = self.footprints[i - 1]
             slot.curvature = self.working.slots[i - 1].curvature
             footprint.first += self.family.ld
-            return self.narrow.repeat(i)
+            return 0
         if self.narrow is not None:
-            squares = self.narrow.append(i, column, slot.output, &footprint.mass)
-        else:
-            squares = square_sum(column, curvature)
-            footprint.mass = column_dot(column, NULL, curvature)
+            self.narrow.append(i // self.repeat, column.values)
+        squares = square_sum(column, curvature)
+        footprint.mass = column_dot(column, NULL, curvature)
         footprint.first = slot.output * self.family.ld
         footprint.centred_mass = footprint.mass - column.shift * self.total_curvature[slot.output]
         squares -= column.shift * (footprint.mass + footprint.centred_mass)
@@ -171,6 +163,32 @@ cdef class Hessian(Owner):
             add(self, slots.at[k], moves[k], image)
         return 0
 
+    cdef int complete_image(
+        self, Indices slots, const double* moves, double* image
+    ) except -1 nogil:
+        """`image_of` for a stored Hessian, in the rows of all other slots. These must rise."""
+        cdef int i, k = 0, n_others = 0
+        self.reserve(&self.lines, self.length * sizeof(int))
+        self.zeros(&self.spare_image, 2 * self.length * sizeof(double))
+        for i in range(self.length):
+            if k < slots.count and slots.at[k] == i:
+                self.spare_image[i], k = moves[k], k + 1
+            else:
+                self.lines[n_others], n_others = i, n_others + 1
+        self.job_slots = Indices(self.lines, n_others)
+        self.team.run(rows_task, <void*> self, 0.08 * n_others * self.length)
+        for k in range(n_others):
+            image[self.lines[k]] = self.spare_image[self.length + k]
+        return 0
+
+    cdef void rows_part(self, int part, int parts) noexcept nogil:
+        cdef int start = share(self.job_slots.count, part, parts)
+        cdef int count = share(self.job_slots.count, part + 1, parts) - start
+        kernel.cross(
+            Lines(self.gram, self.ld, self.length, Indices(self.job_slots.at + start, count)),
+            self.spare_image, 0, 1, self.spare_image + self.length + start, 0,
+        )
+
     cdef int read_all(self, Indices slots, const double* image, double* out) except -1 nogil:
         cdef double* weighted
         cdef int k
@@ -222,3 +240,7 @@ cdef double square_sum(const Column* column, const double* weights) noexcept nog
 
 cdef void add_task(void* hessian, int part, int parts) noexcept nogil:
     (<Hessian> hessian).add_part(part, parts)
+
+
+cdef void rows_task(void* hessian, int part, int parts) noexcept nogil:
+    (<Hessian> hessian).rows_part(part, parts)

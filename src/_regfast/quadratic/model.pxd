@@ -16,14 +16,13 @@ cdef class Model(Owner):
     cdef double* moves
     cdef double* pulls
     cdef double* proposal
-    cdef long steps_left
+    cdef long long steps_left
 
     cdef bint can_factor(self) noexcept nogil
     cdef bint is_direct(self) noexcept nogil
     cdef int anchor(self) except -1 nogil
     cdef int count_step(self) except -1 nogil
     cdef double sweep(self, Indices blocks, double damping, double negligible) except -1 nogil
-    cdef double violation(self, int i, double* proposal) noexcept nogil
     cdef void land(self, const double* guess) noexcept nogil
     cdef double penalty_value(self) noexcept nogil
     cdef double value(self) noexcept nogil

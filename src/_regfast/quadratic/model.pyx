@@ -65,16 +65,6 @@ cdef class Model(Owner):
         self.count_step()
         return largest
 
-    cdef double violation(self, int i, double* proposal) noexcept nogil:
-        """The move that a sweep would make from the anchor, for the block that starts at slot i."""
-        cdef const Slot* block = self.working.slots + i
-        cdef int k
-        if not block.custom:
-            return net.prox(self.penalty, block, &block.pull, 1, proposal)
-        for k in range(block.width):
-            self.pulls[k] = block[k].pull
-        return net.prox(self.penalty, block, self.pulls, 1, proposal)
-
     cdef void land(self, const double* guess) noexcept nogil:
         """Moves to a guess that the image already stands for, but stays on the same face."""
         cdef Slot* block
@@ -113,11 +103,11 @@ cdef inline double visit(
 ) noexcept nogil:
     """Minimises over the block that starts at slot i; `custom_width` is 0 for a plain one."""
     cdef Slot* block = model.working.slots + i
-    cdef double move
+    cdef double move, step
     cdef int k
     for k in range(custom_width or 1):
         pulls[k] = block[k].pull - (
-            narrow_read(model.hessian.narrow, i + k) if narrow
+            narrow_read(model.hessian.narrow, i + k, block[k].output) if narrow
             else read(model.hessian, i + k, model.image)
         )
     if custom_width:
@@ -126,9 +116,10 @@ cdef inline double visit(
         move = net.lone_prox(model.penalty.alpha, block, pulls[0], damping, proposal)
     if move > negligible or block.coef != 0:
         for k in range(custom_width or 1):
+            step = proposal[k] - block[k].coef
             if narrow:
-                narrow_add(model.hessian.narrow, i + k, proposal[k] - block[k].coef)
+                narrow_add(model.hessian.narrow, i + k, block[k].output, step)
             else:
-                add(model.hessian, i + k, proposal[k] - block[k].coef, model.image)
+                add(model.hessian, i + k, step, model.image)
             block[k].coef = proposal[k]
     return move

@@ -28,8 +28,8 @@ cdef class Newton(Owner):
     cdef double* bent
     cdef double* image
     cdef Crossing* crossings
-    cdef double rounding, last_rho, time, gain
-    cdef bint cut_short, converged
+    cdef double rounding, last_rho, carry, time, gain
+    cdef bint solved, cut_short, converged
 
     cdef int list_face(self, double strongest) except -1 nogil
     cdef int polish(self, double accuracy, double strongest, double reduction) except -1 nogil
@@ -39,6 +39,7 @@ cdef class Newton(Owner):
     cdef int precondition(self, bint factored, bint again) except -1 nogil
     cdef double turn(self) noexcept nogil
     cdef double curvature(self) except -1 nogil
+    cdef int image_from_solution(self) except -1 nogil
     cdef int list_crossings(self, double horizon) noexcept nogil
     cdef int search(self, double descent) except -1 nogil
     cdef void leave(self, Crossing crossing, double* descent, double* curvature) noexcept nogil

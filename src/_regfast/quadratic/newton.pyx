@@ -110,6 +110,7 @@ cdef class Newton(Owner):
         cdef double size = self.face.count
         cdef const Slot* slot
         cdef int k
+        self.solved = factored
         if not factored:
             for k in range(self.face.count):
                 slot = self.working.slots + self.members[k]
@@ -139,7 +140,7 @@ cdef class Newton(Owner):
             self.direction[k] = self.scaled[k] + (carry * self.direction[k] if carry else 0)
             length += fabs(self.direction[k])
         memcpy(self.previous, self.residual, count * sizeof(double))
-        self.last_rho = rho
+        self.last_rho, self.carry = rho, carry
         cdef double descent = kernel.dot(self.residual, self.direction, count)
         return descent if descent > self.rounding * length else 0
 
@@ -149,7 +150,10 @@ cdef class Newton(Owner):
         cdef double size = 0
         cdef int k
         self.reserve(&self.image, self.model.hessian.length * sizeof(double))
-        self.model.hessian.image_of(self.face, self.direction, self.image)
+        if self.solved and not self.penalty.curved and self.face.count > 0.6 * self.working.size:
+            self.image_from_solution()
+        else:
+            self.model.hessian.image_of(self.face, self.direction, self.image)
         self.model.hessian.read_all(self.face, self.image, self.bent)
         for k in range(self.face.count):
             slot = self.working.slots + self.members[k]
@@ -158,6 +162,17 @@ cdef class Newton(Owner):
                 net.bend(self.penalty, slot, self.direction + k, self.bent + k)
         # Along a flat direction the curvature is only rounding, of about this size.
         return max(kernel.dot(self.direction, self.bent, self.face.count), 1e-15 * size)
+
+    cdef int image_from_solution(self) except -1 nogil:
+        """On the face, (H + padding) @ scaled = residual, so only other rows need a product."""
+        cdef const Slot* slots = self.working.slots
+        cdef int i, k
+        for k in range(self.face.count):
+            i = self.members[k]
+            self.image[i] = self.residual[k] - slots[i].padding * self.scaled[k] + (
+                self.carry * self.image[i] if self.carry else 0
+            )
+        return self.model.hessian.complete_image(self.face, self.direction, self.image)
 
     cdef int list_crossings(self, double horizon) noexcept nogil:
         cdef const Slot* block
@@ -227,7 +242,7 @@ cdef class Newton(Owner):
 
         The model must be anchored at the coefficients. A g below `floor` cannot be reduced.
         """
-        cdef long steps_left = self.model.steps_left
+        cdef long long steps_left = self.model.steps_left
         cdef int i
         self.list_face(strongest)
         cdef double largest = self.measure(False)

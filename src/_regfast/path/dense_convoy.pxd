@@ -1,0 +1,12 @@
+from _regfast.base.table cimport MOST_LANES
+from _regfast.path.convoy cimport Convoy
+
+
+cdef class DenseConvoy(Convoy):
+    cdef list histories  # an `Anderson` for each lane
+    cdef (void*)[MOST_LANES] history_at  # the same, for use without the GIL
+    cdef bint forced, backwards
+    cdef double regret
+
+    cdef double waste(self) noexcept nogil
+    cdef int renew(self) except -1 nogil

@@ -1,0 +1,119 @@
+"""The convoy for sparse X, whose lanes are swept and screened a vector at a time."""
+
+from libc.math cimport INFINITY, sqrt
+from libc.string cimport memcpy, memset
+
+from _regfast.base.kernels cimport kernel
+from _regfast.base.table cimport MOST_LANES, Indices, Lines, Vectors
+from _regfast.loss.lanes cimport Lane
+
+cdef double WATCH = 0.98  # of a lane's penalty; a column whose pressure may be higher joins
+cdef double SINGLE_REDUCTION = 1e-4  # what sweeps in single precision reach safely
+cdef double INEXACT = 0.03  # as far as is worth going on the model of a curved loss
+cdef double FIRST_REDUCTION = 0.1  # for a new lane far back, which may still lack some columns
+
+
+cdef class SparseConvoy(Convoy):
+    def __init__(self, point, alphas, tol):
+        super().__init__(point, alphas, tol, kernel.n_lanes)
+        self.sweeps, self.depth = LaneDescent(self.lanes), 2
+
+    cdef bint pays(self) noexcept nogil:
+        """Once sweeps have failed, the cost model decides when they get another chance."""
+        return not (self.n_failures and self.descent.model.hessian.stored)
+
+    cdef int prepare(self) except -1 nogil:
+        if self.descent.model.hessian.stored:
+            self.descent.switch(False)
+        self.sweeps.model.restart(self.descent.working.size and (
+            self.descent.working.slots.coordinate >= self.point.admission.first_intercept
+        ))
+        return 0
+
+    cdef bint is_screening(self) noexcept nogil:
+        return self.screen is not None and self.screen.n_outside
+
+    cdef int minimise(self) except -1 nogil:
+        cdef double accuracy = self.point.accuracy(self.tol)
+        cdef int k
+        cdef Lane* lane
+        if self.descent.costs.lanes_have_lost(self.lanes.count):
+            return False
+        for k in range(self.front, self.front + self.lanes.count):
+            lane = self.lane(k)
+            lane.goal = accuracy if k < self.back else INFINITY
+            lane.reduction = SINGLE_REDUCTION if self.descent.loss.quadratic else INEXACT
+            if self.descent.loss.quadratic and self.is_screening() and not lane.rounds and (
+                k >= self.front + self.lanes.count // 2
+            ):
+                lane.reduction = FIRST_REDUCTION
+        self.descent.costs.count_sweeps(2 * self.sweeps.minimise(self.descent.choose_damping()))
+        return True
+
+    cdef int look_ahead(self) except -1 nogil:
+        """Screens all lanes at once. A forecast stands in for the newest, to find newcomers early.
+
+        Residuals are scaled to the front lane's penalty. The last few columns all join.
+        """
+        cdef double[MOST_LANES] scales
+        cdef int k, newest = self.number(self.back - 1), n = self.lanes.family.n
+        cdef int reach = self.lanes.count * (10 if self.descent.loss.quadratic else 5) // 16
+        cdef int ahead = min(self.back - 1 + reach, self.end - 1)
+        cdef double* residual = self.lanes.rows_of(self.lanes.residuals, newest)
+        cdef double* saved = self.lanes.rows_of(self.lanes.residuals, self.lanes.count)
+        cdef double alpha = self.alphas[self.front], watch = WATCH * alpha
+        if not self.is_screening():
+            return 0
+        for k in range(self.front, self.front + self.lanes.count):
+            scales[self.number(k)] = alpha / self.lane(k).alpha * (
+                k < self.back and self.lane(k).outside < INFINITY
+            )
+        memcpy(saved, residual, n * sizeof(double))
+        if ahead >= self.back:
+            self.foresee(ahead)
+            scales[newest] *= self.alphas[self.back - 1] / self.alphas[ahead]
+            self.lanes.each[newest].outside = INFINITY
+        self.screen.scan_lanes(
+            Vectors(self.lanes.residuals, self.lanes.family.ld, n, self.lanes.count), scales,
+            watch if self.screen.n_outside > 0.7 * self.lanes.size else 0,
+            4 * self.point.admission.most_newcomers(),
+        )
+        memcpy(residual, saved, n * sizeof(double))
+        for k in range(self.front, self.back):
+            if self.lane(k).outside < INFINITY:
+                self.lane(k).outside = self.screen.outside / scales[self.number(k)]
+        self.point.admission.admit_chosen()
+        return self.lanes.extend()
+
+    cdef void foresee(self, int k) noexcept nogil:
+        """Replaces the newest residual, which the spare lane holds, by a forecast for penalty k."""
+        cdef int[2] sources
+        cdef double[2] weights
+        cdef int count = self.forecast(k, max(1, self.lanes.count // 4), 2, sources, weights)
+        cdef double* out = self.lanes.rows_of(self.lanes.residuals, sources[0])
+        sources[0] = self.lanes.count
+        memset(out, 0, self.lanes.family.n * sizeof(double))
+        kernel.combine(Lines(self.lanes.residuals, self.lanes.family.ld, self.lanes.family.n,
+                             Indices(&sources[0], count)), weights, out)
+
+    cdef double gap(self) except -1 nogil:
+        """Also learns how small the moves must be, if it is they that limit this gap."""
+        cdef const Lane* lane = self.lane(self.front)
+        cdef double leniency
+        if self.screen is not None:
+            self.screen.outside = lane.outside
+        cdef double gap = self.certificate.gap(True, self.target)
+        if lane.outside <= lane.alpha and self.certificate.violation < 3 * lane.last_move:
+            leniency = lane.last_move / self.point.needed(self.tol) * min(
+                sqrt(0.6 * self.target / max(gap, 1e-9 * self.target)), 30
+            )
+            if gap > 0.7 * self.target or leniency > self.point.leniency:
+                self.point.leniency = leniency
+        return gap
+
+    cdef int retire(self) except -1 nogil:
+        self.descent.costs.regret -= self.descent.loss.evaluation_cost()
+        # The certificate still reads the frozen curvature, which must not grow too old.
+        if self.number(self.front) == 0 and not self.descent.loss.quadratic:
+            self.point.stepper.renew()
+        return 0
