@@ -55,7 +55,8 @@ class Multinomial:
         return p[:, :, None] * (np.eye(p.shape[1]) - p[:, None, :])
 
     def slack(self, y, eta, r):
-        return kl_div(y - r, softmax(eta, axis=1))
+        shares = np.where(abs(y - r) < 1e-13, abs(y - r), y - r)  # rounding may have cost the sign
+        return kl_div(shares, softmax(eta, axis=1))
 
 
 class LogLink:

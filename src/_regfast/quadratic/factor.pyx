@@ -117,11 +117,15 @@ cdef class Factor(Owner):
         """out[first:stop] = those rows of the matrix that is being factored."""
         cdef int k, i = self.slot_at[seat], head = i
         cdef const Slot* slots = self.working.slots
-        cdef const double* row = self.hessian.gram + i * self.hessian.ld
+        cdef int other, repeat = self.hessian.repeat
+        cdef const double* row = self.hessian.gram + i // repeat * self.hessian.ld
         cdef double* bent = self.unit + self.working.widest
         for k in range(first, stop):
-            out[k] = row[self.slot_at[k]] if self.slot_at[k] != HOLE else 0
-        out[seat] = row[i] + self.lift(i)
+            other = self.slot_at[k]
+            if repeat > 1 and other != HOLE:  # the outputs do not interact
+                other = other // repeat if slots[other].output == slots[i].output else HOLE
+            out[k] = row[other] if other != HOLE else 0
+        out[seat] = row[i // repeat] + self.lift(i)
         while not slots[head].width:
             head -= 1
         self.unit[i - head] = 1
@@ -130,7 +134,7 @@ cdef class Factor(Owner):
             if first <= slots[head + k].seat < stop:
                 out[slots[head + k].seat] += bent[k]
             self.unit[k] = bent[k] = 0
-        self.working.slots[i].padding = out[seat] - row[i]
+        self.working.slots[i].padding = out[seat] - row[i // repeat]
 
     cdef int seat(self, Indices slots) except -1 nogil:
         """Gives the slots the next seats, without growing the factor yet."""

@@ -5,6 +5,9 @@ from _regfast.penalty.working_set cimport Slot
 from _regfast.quadratic.hessian cimport add, read
 from _regfast.quadratic.narrow cimport narrow_add, narrow_read
 
+cdef enum:
+    LARGEST_JOINT_FACTOR = 2000
+
 
 cdef class Model(Owner):
     """m(b) = -pull @ d + d @ H @ d / 2 + P(b), where d = b - anchor and `image` stands for d.
@@ -17,11 +20,14 @@ cdef class Model(Owner):
         self.working, self.team = hessian.working, hessian.team
 
     cdef bint can_factor(self) noexcept nogil:
-        return self.hessian.stored and self.hessian.repeat == 1
+        """Outputs that share a Gram matrix do not share its factor, which may be too large."""
+        return self.hessian.stored and (
+            self.hessian.repeat == 1 or self.working.size <= LARGEST_JOINT_FACTOR
+        )
 
     cdef bint is_direct(self) noexcept nogil:
         """Whether Newton steps do most of the work. A curved penalty would outdate each factor."""
-        return self.can_factor() and not self.penalty.curved
+        return self.hessian.stored and self.hessian.repeat == 1 and not self.penalty.curved
 
     cdef int anchor(self) except -1 nogil:
         """Takes the slots' pulls to be those at their current coefficients."""

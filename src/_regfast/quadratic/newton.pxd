@@ -35,6 +35,8 @@ cdef class Newton(Owner):
     cdef int polish(self, double accuracy, double strongest, double reduction) except -1 nogil
     cdef double decrement(self, double strongest, double floor) except -1 nogil
 
+    cdef int short_member
+    cdef void park(self, int member) noexcept nogil
     cdef double measure(self, bint follows_step) except -1 nogil
     cdef int precondition(self, bint factored, bint again) except -1 nogil
     cdef double turn(self) noexcept nogil

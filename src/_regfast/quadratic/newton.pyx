@@ -5,7 +5,7 @@ factor its first step is the Newton step; with an old one, or none, it takes mor
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport spacing
@@ -50,6 +50,13 @@ cdef class Newton(Owner):
             count += wanted
         self.face = Indices(self.members, count)
         return 0
+
+    cdef void park(self, int member) noexcept nogil:
+        """Takes a block off the list. It is nearly zero, and would cut each further step short."""
+        cdef int width = self.working.slots[self.members[member]].width
+        self.face.count -= width
+        memmove(self.members + member, self.members + member + width,
+                (self.face.count - member) * sizeof(int))
 
     cdef double measure(self, bint follows_step) except -1 nogil:
         """Sets `residual` to minus the model's gradient on the face, and gives its largest size.
@@ -96,10 +103,14 @@ cdef class Newton(Owner):
             on_this_face, steps = on_this_face + 1, steps + 1
             self.model.count_step()
             n_left = self.search(descent)
-            if self.cut_short:
+            if self.cut_short and not factored:
                 break
             if n_left:
                 self.list_face(strongest)
+            elif self.cut_short:
+                self.park(self.short_member)
+            if n_left or self.cut_short:
+                self.cut_short = False
                 self.last_rho, on_this_face = 0, 0 if factored else on_this_face
             largest = self.measure(not (n_left or self.penalty.curved))
         self.converged = largest <= accuracy
@@ -150,7 +161,7 @@ cdef class Newton(Owner):
         cdef double size = 0
         cdef int k
         self.reserve(&self.image, self.model.hessian.length * sizeof(double))
-        if self.solved and not self.penalty.curved and self.face.count > 0.6 * self.working.size:
+        if self.solved and self.model.is_direct() and self.face.count > 0.6 * self.working.size:
             self.image_from_solution()
         else:
             self.model.hessian.image_of(self.face, self.direction, self.image)
@@ -208,6 +219,7 @@ cdef class Newton(Owner):
             if meets_edge:
                 stride = self.crossings[first].time - self.time
                 slot = self.working.slots + self.members[self.crossings[first].member]
+                self.short_member = self.crossings[first].member
                 self.cut_short = slot.custom  # only a sweep can zero a block
             kernel.axpy(stride, self.image, self.model.image, self.model.hessian.length)
             self.gain += stride * (descent - stride * curvature / 2)
