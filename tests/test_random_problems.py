@@ -19,8 +19,8 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_PROBLEMS", 300)))
 # Nearly separated Cox models; unpenalised groups; more free columns than rows; eta past 1000.
 HARD_SEEDS = [45710, 47025, 49251, 36621, 41127, 45641, 49258]
 # These go through `harder`: a tiny box; a vanishing L1 term, twice; low rank in single precision;
-# blocks of coefficients on dependent columns, three times.
-HARDER_SEEDS = [378, 8954, 101730, 10614, 17914, 106038, 1186]
+# blocks of coefficients on dependent columns, three times; ridge with nothing left to penalise.
+HARDER_SEEDS = [378, 8954, 101730, 10614, 17914, 106038, 1186, 116934]
 FAMILIES = ["gaussian"] * 5 + ["responses", "binomial", "binomial", "poisson", "gamma"]
 FAMILIES += [Tweedie(1.4), "multinomial", Multinomial(grouped=True), "cox", Cox("breslow")]
 STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array, sparse.csr_array]

@@ -52,8 +52,8 @@ class RidgeFit:
     def span(self) -> tuple[float, float]:
         """The largest and the smallest penalty of the default grid."""
         values = self.spectrum.values
-        if not values.any():
-            return 1.0, 1e-4
+        if not values.any() or MARGIN * values[-1] < 1e-6 * self.scale.min() ** 2:
+            return 1.0, 1e-4  # the unpenalised columns leave nothing but rounding
         weakest = values[values > values[-1] * EPSILON * len(values)][0]
         weakest = min(weakest, self.scale.min() ** 2 * max(1, len(self.columns) / len(values)))
         return MARGIN * values[-1], max(weakest / MARGIN, 1e-6 * self.scale.min() ** 2)
