@@ -14,8 +14,8 @@ from regfast._context import Context
 from regfast._data import as_offset
 from regfast._display import frames, plots, summaries
 from regfast._display.table import Summarised, Table
+from regfast._engine.predict import multiply
 from regfast._engine.solutions import Solutions
-from regfast._predict import multiply
 from regfast._types import Floats, Ints
 from regfast._warnings import warn
 

@@ -25,8 +25,7 @@ HAND_OVERS = {
 
 
 def layer(module):
-    top = module.partition(".")[0]
-    return "_engine" if top == "_predict" else top
+    return module.partition(".")[0]
 
 
 def imports(node, deferred=False):

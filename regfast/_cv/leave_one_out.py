@@ -14,11 +14,11 @@ from regfast._cv.scoring import Measure, Trial
 from regfast._cv.validator import Losses, Validator
 from regfast._data import Data
 from regfast._engine.fitter import solve_sample
+from regfast._engine.predict import linear_predictors
 from regfast._engine.ridge import RidgeFit
 from regfast._engine.samples import RowSample, Sample, spans, whole_sample
 from regfast._engine.solutions import Solutions
 from regfast._engine.spectrum import LeftVectors
-from regfast._predict import linear_predictors
 from regfast._results import Path
 from regfast._settings import Settings
 from regfast._threads import share_out

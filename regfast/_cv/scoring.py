@@ -9,10 +9,10 @@ import numpy as np
 
 from regfast._cv.concordance import concordance
 from regfast._data import Data
+from regfast._engine.predict import linear_predictors
 from regfast._engine.samples import spans
 from regfast._engine.solutions import Solutions
 from regfast._families import Binomial, Cox, Gaussian
-from regfast._predict import linear_predictors
 from regfast._results import Path
 from regfast._types import Floats, Ints
 

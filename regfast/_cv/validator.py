@@ -17,6 +17,7 @@ from regfast._cv.scoring import Measure, Trial, as_measure
 from regfast._data import Data
 from regfast._engine.cross_products import CrossProducts, cross_products
 from regfast._engine.fitter import Fitter, refit
+from regfast._engine.predict import linear_predictors
 from regfast._engine.samples import (
     SURVEY_CELLS,
     MomentSample,
@@ -26,7 +27,6 @@ from regfast._engine.samples import (
     whole_sample,
 )
 from regfast._engine.solutions import Solutions, blended
-from regfast._predict import linear_predictors
 from regfast._results import Path
 from regfast._settings import Settings
 from regfast._threads import share_out

@@ -7,10 +7,10 @@ import numpy as np
 from _regfast.base.team import Team
 from regfast._data import Data
 from regfast._engine.fitter import solve_sample
+from regfast._engine.predict import linear_predictors
 from regfast._engine.samples import whole_sample
 from regfast._engine.solutions import Solutions
 from regfast._families import Gaussian
-from regfast._predict import linear_predictors
 from regfast._settings import Settings
 from regfast._types import Floats
 from regfast._warnings import warn

@@ -14,9 +14,9 @@ from regfast._data import Data, Given
 from regfast._display.axes import axis
 from regfast._display.table import Summarised, Table
 from regfast._engine.fitter import Fitter
+from regfast._engine.predict import linear_predictors
 from regfast._engine.samples import Sample, spans, whole_sample
 from regfast._engine.solutions import Solutions
-from regfast._predict import linear_predictors
 from regfast._results import read_only
 from regfast._settings import MAX_ITER, Settings
 from regfast._threads import share_out, team_for

@@ -12,9 +12,9 @@ from regfast._context import Context
 from regfast._data import Given
 from regfast._display.axes import axis
 from regfast._display.table import Summarised, Table
+from regfast._engine.predict import multiply
 from regfast._engine.samples import MomentSample, RowSample, Sample, spans, whole_sample
 from regfast._families import Units
-from regfast._predict import multiply
 from regfast._results import read_only
 from regfast._settings import Settings
 from regfast._threads import team_for
