@@ -46,7 +46,7 @@ answer <- function(folder, tighter, budget, save) {
   if (warm) gc() # a fork's first collection copies the heap, which is no cost of glmnet's
   say("ready")
   seconds <- c()
-  while (length(seconds) < 25 && sum(seconds) <= max(budget, 0.3 * (length(seconds) == 1))) {
+  while (length(seconds) < 25 && sum(seconds) <= max(budget, 3 * (length(seconds) < 3))) {
     start <- Sys.time()
     fit <- suppressWarnings(call())
     seconds <- c(seconds, as.numeric(Sys.time() - start, units = "secs"))

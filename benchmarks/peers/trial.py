@@ -17,7 +17,7 @@ from solvers import OURS, REFERENCE, peers
 
 PROBE = 0.03  # seconds of repeats that show whether a solver is in contention
 CONTENDS = 1.5  # up to this many times the best time so far
-WARMING = 0.25  # seconds that a first run may take on top of that
+WARMING = 0.6  # seconds that a first run may take on top of twice that
 MOST_STEPS = 6  # of tightening one peer
 
 
@@ -107,7 +107,7 @@ class Trial:
                 self.repeat(attempt)
 
     def patience(self, best: Attempt | None) -> float:
-        return min(self.options.limit, CONTENDS * best.seconds + WARMING if best else np.inf)
+        return min(self.options.limit, 2 * CONTENDS * best.seconds + WARMING if best else np.inf)
 
     def compare(self, wanted: list[str]) -> None:
         """Runs solvers at their defaults. A peer is stopped once it is well behind the best."""

@@ -24,6 +24,7 @@ from scipy import sparse
 from solvers import OURS, REFERENCE, SOLVERS, Problem, pack
 from threadpoolctl import ThreadpoolController
 
+WARMING = 3  # seconds within which there are three runs, whatever the budget
 SPIN = 0.12  # seconds for which a new OpenBLAS thread keeps a core busy
 
 
@@ -67,8 +68,8 @@ def answer(name: str, folder: Path, tighter: float, budget: float, save: bool) -
     first, result = timed(call)
     say("ran")
     seconds, memory = [first], peak_bytes() - before
-    if name != REFERENCE:  # a short first run is mostly warming up, so it never stands alone
-        while len(seconds) < 25 and sum(seconds) < max(budget, 0.3 * (len(seconds) == 1)):
+    if name != REFERENCE:  # fresh memory can make the first runs several times slower
+        while len(seconds) < 25 and sum(seconds) < max(budget, WARMING * (len(seconds) < 3)):
             seconds.append(timed(call)[0])
     if save:
         pack(q, *unpack(result)).tofile(folder / "coefs")
