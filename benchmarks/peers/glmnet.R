@@ -1,4 +1,5 @@
 # Serves requests to time glmnet, as worker.py does for the other solvers. See launch.py.
+# It does not fork, which would slow R by up to 40%, so stopping a run ends the process.
 # Rscript glmnet.R [warm]
 suppressMessages(library(glmnet))
 warm <- length(commandArgs(trailingOnly = TRUE)) > 0
@@ -24,6 +25,7 @@ answer <- function(folder, tighter, budget, save) {
   folds <- integers("folds") + 1L
   family <- sub("responses", "mgaussian", facts$family)
   if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
+  glmnet.control(factory = TRUE)
   if (tighter > 1) glmnet.control(thresh = 1e-7 / tighter, maxit = 1e9)
   mix <- as.numeric(facts$l1_ratio)
   classes <- if (facts$shared == "true") "grouped" else "ungrouped"
@@ -43,7 +45,6 @@ answer <- function(folder, tighter, budget, save) {
     }
   )
 
-  if (warm) gc() # a fork's first collection copies the heap, which is no cost of glmnet's
   say("ready")
   seconds <- c()
   while (length(seconds) < 25 && sum(seconds) <= max(budget, 3 * (length(seconds) < 3))) {
@@ -66,13 +67,10 @@ say("about", sprintf("%s (R %s)", packageVersion("glmnet"), getRversion()))
 requests <- file("stdin", "r")
 while (length(request <- readLines(requests, 1))) {
   given <- strsplit(request, "\t")[[1]]
-  child <- parallel::mcparallel({
-    say("pid", Sys.getpid())
-    tryCatch(
-      answer(given[2], as.numeric(given[3]), as.numeric(given[4]), given[5] == "True"),
-      error = function(error) say("error", gsub("\n", " ", conditionMessage(error)))
-    )
-  })
-  suppressWarnings(parallel::mccollect(child))
+  say("pid", Sys.getpid())
+  tryCatch(
+    answer(given[2], as.numeric(given[3]), as.numeric(given[4]), given[5] == "True"),
+    error = function(error) say("error", gsub("\n", " ", conditionMessage(error)))
+  )
   say("end")
 }

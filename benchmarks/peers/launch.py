@@ -1,7 +1,7 @@
 """Starts each library in a process of its own, and keeps it from one problem to the next.
 
 A request is a line of tab-separated fields: solver, folder, tighter, budget, save. The worker
-forks, repeats the call for `budget` seconds, at most 25 times, and replies in lines that start
+repeats the call for `budget` seconds, at most 25 times, and replies in lines that start
 with "@": pid N, ready, ran (the first run), done SECONDS BYTES or error TEXT, and lastly end.
 """
 
@@ -59,7 +59,9 @@ class Worker:
         for line in self.process.stdout:
             if line.startswith("@ "):
                 yield line[2:].strip().partition(" ")[::2]
-        sys.exit(f"{library}'s process ended: {line}")
+        if self.process.wait() != -signal.SIGKILL:
+            sys.exit(f"{library}'s process ended: {line}")
+        yield "end", ""
 
     def ask(
         self, attempt: Attempt, folder: Path, patience: float, budget: float, save: bool
@@ -96,14 +98,21 @@ class Worker:
 class Workers(dict[str, Worker]):
     """The warm workers by library, each started when it is first needed."""
 
+    def __init__(self) -> None:
+        self.versions: dict[str, str] = {}
+
     def __missing__(self, library: str) -> Worker:
-        return self.setdefault(library, Worker(library, warm=True))
+        self[library] = worker = Worker(library, warm=True)
+        self.versions[library] = worker.about
+        return worker
 
     def ask(self, attempt: Attempt, *request: object, warm: bool) -> None:
         library = attempt.solver.partition("-")[0]
         try:
             if warm:
                 self[library].ask(attempt, *request)
+                if self[library].process.poll() is not None:
+                    self.pop(library).close()
             else:
                 with closing(Worker(library, warm=False)) as worker:
                     worker.ask(attempt, *request)

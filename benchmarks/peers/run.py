@@ -110,7 +110,7 @@ def measure(jobs: Jobs, args: argparse.Namespace) -> Run:
                 if args.tighten:
                     trial.tighten(args.tighten)
             run.results[name] = trial.result
-            run.versions |= {library: worker.about for library, worker in workers.items()}
+            run.versions |= workers.versions
             print(line(name, run), flush=True)
             if args.json:
                 run.save(args.json)
