@@ -8,6 +8,7 @@ cdef class Owner:
     cdef void* patchy_field  # an array that is filled only here and there, so its pages stay small
 
     cdef int reserve(self, void* field, size_t size) except -1 nogil
+    cdef int scratch(self, void* field, size_t size) except -1 nogil
     cdef int zeros(self, void* field, size_t size) except -1 nogil
     cdef int count_up(self, int** field, int count) except -1 nogil
     cdef int square(self, double** field, Py_ssize_t* ld, int used, int size) except -1 nogil

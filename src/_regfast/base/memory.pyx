@@ -77,8 +77,16 @@ cdef class Owner:
         self.fields[k][0] = resize(old, size, field == self.patchy_field)
         return 0
 
+    cdef int scratch(self, void* field, size_t size) except -1 nogil:
+        """`reserve` without keeping the contents, so that old memory can be used again."""
+        cdef void* old = (<void**> field)[0]
+        if old and header(old).size < size:
+            size = max(size, header(old).size * 3 // 2)
+            self.release(field)
+        return self.reserve(field, size)
+
     cdef int zeros(self, void* field, size_t size) except -1 nogil:
-        self.reserve(field, size)
+        self.scratch(field, size)
         memset((<void**> field)[0], 0, size)
         return 0
 

@@ -20,7 +20,7 @@ cdef class Sketch(Owner):
     cdef int* fine_position
     cdef Rounding* fine_roundings
     cdef int* wanted
-    cdef double* scratch
+    cdef double* batches
 
     cdef Indices job_columns
     cdef Codes job_codes

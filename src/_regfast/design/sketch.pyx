@@ -100,7 +100,7 @@ cdef class Sketch(Owner):
             self.n_fine += count
             self.reserve(&self.fine_codes, self.n_fine * sizeof(short) * self.fine_length)
             self.reserve(&self.fine_roundings, self.n_fine * sizeof(Rounding))
-            self.reserve(&self.scratch,
+            self.reserve(&self.batches,
                          self.team.size * self.batch * spacing(self.rows.count) * sizeof(double))
             self.job_columns = Indices(self.wanted, count)
             self.team.run(copy_task, <void*> self, 2.0 * count * self.rows.count)
@@ -108,7 +108,7 @@ cdef class Sketch(Owner):
 
     cdef void copy_part(self, int part, int parts) noexcept nogil:
         cdef Py_ssize_t position, ld = spacing(self.rows.count)
-        cdef double* batch = self.scratch + part * self.batch * ld
+        cdef double* batch = self.batches + part * self.batch * ld
         cdef short* codes
         cdef int k, start = <Py_ssize_t> self.job_columns.count * part // parts
         cdef int stop = <Py_ssize_t> self.job_columns.count * (part + 1) // parts

@@ -17,7 +17,8 @@ cdef class Lanes(Owner):
     """For a separable family with one output, whose own vectors serve each lane in turn.
 
     A lane has `size` coefs and pulls, one for each slot, and an eta and a residual like the
-    family's. After the last lane comes a spare one, which is not evaluated.
+    family's. After the last lane comes a spare one, which is not evaluated. Squared error has no
+    further use for eta, so its residual overwrites it.
     """
 
     def __init__(self, DataLoss loss, int count):
@@ -30,9 +31,9 @@ cdef class Lanes(Owner):
     cdef int start(self) except -1 nogil:
         """Puts every lane at the loss's last evaluation."""
         cdef size_t length = self.family.n * sizeof(double)
-        cdef int lane
-        self.reserve(&self.eta, (self.count + 1) * self.family.ld * sizeof(double))
-        self.reserve(&self.residuals, (self.count + 1) * self.family.ld * sizeof(double))
+        cdef int lane, n_vectors = (self.count + 1) * (1 if self.family.quadratic else 2)
+        self.reserve(&self.residuals, n_vectors * self.family.ld * sizeof(double))
+        self.eta = self.rows_of(self.residuals, n_vectors - self.count - 1)
         self.size = 0
         self.extend()
         for lane in range(self.count + 1):
@@ -99,7 +100,7 @@ cdef class Lanes(Owner):
                 self.sums[part][lane] += self.family.evaluate(start, start + count)
                 memcpy(self.rows_of(self.residuals, lane) + start, self.family.residual + start,
                        count * sizeof(double))
-                if self.family.has_offset:
+                if self.family.has_offset and not self.family.quadratic:
                     memcpy(eta, self.family.eta + start, count * sizeof(double))
             start += count
 

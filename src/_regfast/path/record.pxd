@@ -1,7 +1,7 @@
 from _regfast.base.memory cimport Owner
 from _regfast.penalty.working_set cimport WorkingSet
 
-ctypedef struct Entry:
+ctypedef packed struct Entry:
     int coordinate
     double coef
 

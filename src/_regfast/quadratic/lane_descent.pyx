@@ -33,7 +33,7 @@ cdef class LaneDescent(Owner):
         self.size = self.history.n_slots = self.model.size
         self.history.count = self.n_snapshots = self.repeats = 0
         self.reserve(&self.listed, (5 * self.size + 1) * sizeof(int))
-        self.reserve(&self.snapshots, N_SNAPSHOTS * sizeof(float) * self.size * self.lanes.count)
+        self.scratch(&self.snapshots, N_SNAPSHOTS * sizeof(float) * self.size * self.lanes.count)
         self.sort_slots()
         for sweep in range(MOST_SWEEPS):
             if sweep % MIX_EVERY == 0:

@@ -45,7 +45,7 @@ cdef class LaneModel(Owner):
         cdef unsigned int stride = (1 + self.state.weighted) * self.lanes.count
         self.reserve(&self.state.tracks, size * sizeof(Track))
         self.reserve(&self.shifts, size * sizeof(double))
-        self.reserve(&self.state.terms, N_TERMS * size * vector)
+        self.scratch(&self.state.terms, N_TERMS * size * vector)
         for i in range(self.size, size):
             slot = self.lanes.working.slots + self.first_slot + i
             column = self.lanes.design.column(slot.position)
