@@ -49,6 +49,7 @@ def fit_path(
     Parameters
     ----------
     X : array, sparse matrix or data frame, rows x columns
+        A Dask array or data frame is fitted in passes.
     y : array, one value for each row
         Several columns make a Gaussian fit multi-response. For "cox" they are time and event.
     family : str or family object
@@ -67,6 +68,7 @@ def fit_path(
     fit_intercept : bool
         If False, b0 is 0 and s_j is the column's root mean square.
     sample_weight, offset : array, one value for each row, optional
+        Only the ratios of the weights matter. The offset is added to the linear predictor.
     penalty_factor : array, one value for each feature, or dict by name, optional
         The f_j, used as given: 0 leaves a feature unpenalised and inf excludes it.
     bounds : (lower, upper), or a dict of such pairs by name, optional

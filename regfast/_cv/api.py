@@ -61,6 +61,7 @@ def cv_path(
         together. For ridge, "loo" has a closed form in which the columns keep their scales,
         unless there are gaps to fill or a transformer to fit.
     groups : array, one label for each row, optional
+        Rows with the same label stay in the same fold.
     scoring : str or callable, optional
         By default the mean deviance, which is the mean squared error for the Gaussian family.
         Also scikit-learn's names, "concordance" for Cox, or callable(model, X, y) for which
