@@ -50,7 +50,7 @@ def words(n, p, family="gaussian", seed=0):
 def test_sparse_lanes_with_each_option(solvers, family, option):
     X, y = words(203, 310, family)
     options = {"family": family, **option_sets(*X.shape)[option]}
-    path = solve(sparse.csc_array(X), y, "auto", **options)
+    path = solve(sparse.csc_array(X), y, **options)
     assert solvers[0].n_abreast >= N_ALPHAS // 2
     assert_certified(path, X, y * 1.0, **options)
 
@@ -84,23 +84,42 @@ def test_tall_curved_problems_go_abreast_by_default(solvers):
     assert solvers[0].n_abreast > 80
 
 
+def test_large_sparse_problems_go_abreast_by_default_and_small_ones_do_not(solvers):
+    for n, p in ((3000, 800), (100, 30)):
+        X, y = words(n, p)
+        assert_certified(fit_path(sparse.csr_array(X), y, alphas=30, eps=0.05), X, y)
+    assert solvers[0].n_abreast > 20
+    assert solvers[1].n_abreast == 0
+
+
 def test_a_grid_with_repeats_jumps_and_a_zero(solvers):
     X, y = words(400, 60)
     run = np.geomspace(1, 0.3, 20)
     alphas = np.r_[run, [0.3] * 9, 0.01 * run, 0]
-    assert_certified(fit_path(sparse.csr_array(X), y, alphas=alphas), X, y)
+    assert_certified(solve(sparse.csr_array(X), y, alphas=alphas), X, y)
     assert 35 < solvers[0].n_abreast < len(alphas)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("storage", ["csc", "F"])
+def test_a_convoy_that_starts_on_an_empty_working_set(storage, family):
+    """Thirty columns tie at the first entry. Above it they are idle, and all leave the set."""
+    X, y = np.repeat(np.eye(200), 5, axis=0), np.repeat(np.arange(200) < 30, 5) * 1.0
+    y = y if family == "gaussian" else y + 1
+    options = {"family": family, "fit_intercept": False}
+    alphas = fit_path(X, y, alphas=2, **options).alphas[0] * np.geomspace(2, 0.1, 40)
+    assert_certified(solve(STORAGES[storage](X), y, alphas=alphas, **options), X, y, **options)
 
 
 def test_a_problem_too_hard_for_sweeps_is_handed_back(solvers):
     X, y = regression(100, 60, correlation=0.99999, density=1)
-    assert_certified(fit_path(sparse.csc_array(X), y, eps=1e-6), X, y)
-    assert solvers[0].n_abreast < 90
+    assert_certified(solve(sparse.csc_array(X), y, alphas=100, eps=1e-6), X, y)
+    assert 0 < solvers[0].n_abreast < 90
 
 
 def test_max_nonzero_ends_the_path_within_a_convoy():
     X, y = words(300, 400)
-    whole, cut = (fit_path(sparse.csc_array(X), y, max_nonzero=most) for most in (None, 50))
+    whole, cut = (solve(sparse.csc_array(X), y, max_nonzero=most) for most in (None, 50))
     assert len(cut) == np.argmax(whole.n_nonzero > 50)
 
 

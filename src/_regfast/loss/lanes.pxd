@@ -14,7 +14,7 @@ ctypedef struct Lane:
     double mass  # the sum of the curvature
     double goal, reduction  # sweeps may stop at moves this small, or once they have shrunk so far
     double last_move  # the largest of the last sweep
-    double outside  # a bound on the pressure outside the working set
+    double outside  # a bound on the pressure of screened columns; infinite if the lane is unsound
     int rounds, steps
 
 
@@ -32,7 +32,7 @@ cdef class Lanes(Owner):
     cdef double* residuals
 
     cdef int* positions
-    cdef double* spare
+    cdef double* buffer
     cdef double[MOST_THREADS][MOST_LANES] sums
     cdef float* job_out
 
@@ -46,6 +46,7 @@ cdef class Lanes(Owner):
     cdef void copy(self, int lane, int source) noexcept nogil
     cdef inline double* rows_of(self, double* array, int lane) noexcept nogil
 
+    cdef int grow(self) except -1 nogil
     cdef void link(self, int start, int stop, int part) noexcept nogil
     cdef void curve_part(self, int start, int stop, int part) noexcept nogil
     cdef double take_sum(self, int lane) noexcept nogil

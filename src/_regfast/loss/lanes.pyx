@@ -35,7 +35,7 @@ cdef class Lanes(Owner):
         self.reserve(&self.residuals, n_vectors * self.family.ld * sizeof(double))
         self.eta = self.rows_of(self.residuals, n_vectors - self.count - 1)
         self.size = 0
-        self.extend()
+        self.grow()
         for lane in range(self.count + 1):
             memcpy(self.rows_of(self.eta, lane), self.family.eta, length)
             memcpy(self.rows_of(self.residuals, lane), self.family.residual, length)
@@ -44,28 +44,35 @@ cdef class Lanes(Owner):
         return 0
 
     cdef int extend(self) except -1 nogil:
-        """Takes in the slots that have joined the working set, which are zero in every lane."""
-        cdef Py_ssize_t lane, i, old = self.size, size = self.working.size, added = size - old
+        """Takes in the slots that have joined the working set, and gives each lane their pulls."""
+        cdef Py_ssize_t lane, old = self.size, added = self.working.size - old
+        if not added:
+            return 0
+        self.grow()
+        self.reserve(&self.buffer, self.count * added * sizeof(double))
+        self.design.correlate(
+            Indices(self.positions + old, added), self.residuals, self.count, self.buffer
+        )
+        for lane in range(self.count):
+            memcpy(self.pulls + lane * self.size + old, self.buffer + lane * added,
+                   added * sizeof(double))
+        return 0
+
+    cdef int grow(self) except -1 nogil:
+        """Fills up every lane with zeros, to the size of the working set."""
+        cdef Py_ssize_t lane, i, old = self.size, size = self.working.size
         cdef double* array
         self.reserve(&self.coefs, (self.count + 1) * size * sizeof(double))
         self.reserve(&self.pulls, (self.count + 1) * size * sizeof(double))
-        self.reserve(&self.spare, self.count * added * sizeof(double))
         self.reserve(&self.positions, size * sizeof(int))
         for i in range(old, size):
             self.positions[i] = self.working.slots[i].position
-        for i in range(2 if added else 0):
+        for i in range(2):
             array = self.pulls if i else self.coefs
             for lane in range(self.count, -1, -1):
                 memmove(array + lane * size, array + lane * old, old * sizeof(double))
-                memset(array + lane * size + old, 0, added * sizeof(double))
+                memset(array + lane * size + old, 0, (size - old) * sizeof(double))
         self.size = size
-        if old and added:
-            self.design.correlate(
-                Indices(self.positions + old, added), self.residuals, self.count, self.spare
-            )
-            for lane in range(self.count):
-                memcpy(self.pulls + lane * size + old, self.spare + lane * added,
-                       added * sizeof(double))
         return 0
 
     cdef int evaluate(self) except -1 nogil:
@@ -111,8 +118,8 @@ cdef class Lanes(Owner):
         """
         cdef double* frozen = self.family.curvature
         cdef Py_ssize_t lane, runs = self.design.team.size * self.count * RUN
-        self.reserve(&self.spare, (runs + self.family.ld) * sizeof(double))
-        self.job_out, self.family.curvature = out, self.spare + runs
+        self.reserve(&self.buffer, (runs + self.family.ld) * sizeof(double))
+        self.job_out, self.family.curvature = out, self.buffer + runs
         try:
             self.design.team.run(curve_task, <void*> self, 2.0 * self.family.n * self.count)
         finally:
@@ -122,7 +129,7 @@ cdef class Lanes(Owner):
         return 0
 
     cdef void curve_part(self, int start, int stop, int part) noexcept nogil:
-        cdef double* runs = self.spare + part * self.count * RUN
+        cdef double* runs = self.buffer + part * self.count * RUN
         cdef double[MOST_LANES] ones
         cdef int lane, count
         while start < stop:
@@ -165,9 +172,10 @@ cdef class Lanes(Owner):
             self.pulls[first + i] = self.working.slots[i].pull
 
     cdef void blend(self, int lane, Indices sources, const double* weights) noexcept nogil:
-        """Gives the lane a weighted sum of the others' coefs and pulls, and the first one's eta.
+        """Gives the lane a weighted sum of the others' coefs and pulls.
 
-        A curvature from extrapolated predictors would be too flat to be safe.
+        Sweeps on sparse X need a curvature too. They get that of the first source, since one from
+        extrapolated predictors would be too flat to be safe.
         """
         cdef double* array
         cdef int k

@@ -47,10 +47,10 @@ cdef class Admission(Owner):
 
         Mere guesses may not swell the working set past about three times the model.
         """
-        cdef int spare = max(3 * (self.working.n_nonzero() + FEWEST) - self.working.size, 0)
+        cdef int guesses = max(3 * (self.working.n_nonzero() + FEWEST) - self.working.size, 0)
         cdef int most = self.most_newcomers()
-        spare = most if self.in_bulk() else spare
-        self.screen.scan(watch, proof, most, spare)
+        guesses = most if self.in_bulk() else guesses
+        self.screen.scan(watch, proof, most, guesses)
         if self.screen.n_chosen and self.in_bulk():
             self.screen.scan(BULK * watch, proof, most, most)
         return self.admit_chosen()

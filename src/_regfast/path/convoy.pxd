@@ -17,7 +17,7 @@ cdef class Convoy:
     cdef Lanes lanes
     cdef const double[::1] alphas
     cdef double tol, target
-    cdef bint running
+    cdef bint forced, running
     cdef int front, back, end, n_retired, n_failures, rest_until
 
     cdef double solve(self, int k) except -1 nogil

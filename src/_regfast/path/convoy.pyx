@@ -22,13 +22,14 @@ cdef class Convoy:
     """The penalties [front, back) have lanes, and those up to `end` will have.
 
     A lane whose `outside` is infinite cannot leave. The spare lane keeps the last solution.
+    A `forced` convoy starts whether or not it pays.
     """
 
-    def __init__(self, PointSolver point, alphas, double tol, int n_lanes):
+    def __init__(self, PointSolver point, alphas, double tol, bint forced, int n_lanes):
         self.point, self.certificate, self.descent = point, point.certificate, point.descent
         self.screen, self.lanes = point.admission.screen, Lanes(self.descent.loss, n_lanes)
         self.alphas, self.tol, self.target = alphas, tol, tol * point.gap_unit
-        self.rest_until = 2
+        self.forced, self.rest_until = forced, 2
 
     cdef double solve(self, int k) except -1 nogil:
         """Leaves the solution at alphas[k] in the working set and returns its gap, or declines."""
@@ -41,7 +42,7 @@ cdef class Convoy:
             gap = self.certify()
             if gap <= self.target:
                 self.retire()
-                self.descent.model.steps_left = self.point.max_iter - self.lane(k).steps
+                self.descent.model.steps_left = max(self.point.max_iter - self.lane(k).steps, 1)
                 self.descent.finish_penalty(self.lane(k).steps // self.lane(k).rounds)
                 self.front, self.n_retired = k + 1, self.n_retired + 1
                 return gap / self.point.gap_unit

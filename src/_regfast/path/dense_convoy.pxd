@@ -5,7 +5,8 @@ from _regfast.path.convoy cimport Convoy
 cdef class DenseConvoy(Convoy):
     cdef list histories  # an `Anderson` for each lane
     cdef (void*)[MOST_LANES] history_at  # the same, for use without the GIL
-    cdef bint forced, backwards
+    cdef bint backwards
+    cdef int age  # of the Hessian, in rounds
     cdef double regret
 
     cdef double waste(self) noexcept nogil

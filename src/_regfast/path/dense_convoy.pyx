@@ -1,5 +1,7 @@
 """The convoy for a curved loss on tall dense X. Its lanes share one Gram matrix and its factor."""
 
+from libc.math cimport INFINITY
+
 from _regfast.base.kernels cimport kernel
 from _regfast.penalty.working_set cimport DEPTH
 from _regfast.quadratic.anderson cimport Anderson
@@ -11,9 +13,8 @@ cdef enum:
 
 
 cdef class DenseConvoy(Convoy):
-    def __init__(self, point, alphas, tol, bint forced):
-        super().__init__(point, alphas, tol, min(kernel.n_lanes, 8))
-        self.forced = forced
+    def __init__(self, point, alphas, tol, forced):
+        super().__init__(point, alphas, tol, forced, min(kernel.n_lanes, 8))
         self.histories, self.depth = [Anderson() for _ in range(self.lanes.count)], DEPTH
         for lane, history in enumerate(self.histories):
             self.history_at[lane] = <void*> history
@@ -35,8 +36,9 @@ cdef class DenseConvoy(Convoy):
         cdef int turn, k
         if not self.descent.model.hessian.stored:
             return False
+        self.age += 1
         if self.regret + self.waste() > self.descent.costs.renewal() or (
-            self.lane(self.front).rounds == STALE_ROUNDS
+            min(self.lane(self.front).rounds, self.age) >= STALE_ROUNDS
         ):
             self.renew()
         self.backwards = not self.backwards
@@ -63,10 +65,12 @@ cdef class DenseConvoy(Convoy):
     cdef int renew(self) except -1 nogil:
         """At the newest sound evaluation, since the window is moving that way."""
         cdef int k = self.back - 1
-        while k > self.front and (not self.lane(k).rounds or self.lane(k).outside):
+        while k >= self.front and (not self.lane(k).rounds or self.lane(k).outside == INFINITY):
             k -= 1
+        if k < self.front:
+            return 0
         self.load(k, True)
-        self.regret = 0
+        self.regret = self.age = 0
         for k in range(self.lanes.count):
             (<Anderson> self.history_at[k]).n_errors = 0
         return self.point.stepper.renew()

@@ -16,7 +16,7 @@ from _regfast.quadratic.descent cimport Descent
 
 cdef enum:
     MOST_WAYPOINTS = 40
-    MOST_LANE_STEPS = 2500  # that a convoy can spend on one penalty
+    MOST_LANE_STEPS = 2500  # about the most that a convoy spends on one penalty
     MOST_LANE_ROWS = 1 << 26  # past this, places in the lanes would not fit in 32 bits
     SMALLEST_ROOM = 64 << 20  # bytes
 
@@ -114,11 +114,10 @@ cdef class PathSolver:
         cdef double lane_bytes = (560.0 if data.design.sparse else 144.0) * data.design.n
         if lane_bytes > max(SMALLEST_ROOM, data.design.n_bytes) or data.design.n > MOST_LANE_ROWS:
             return None
-        if data.design.sparse:
-            return SparseConvoy(self.point, alphas, self.tol)
-        if data.quadratic:
+        if data.quadratic and not data.design.sparse:
             return None
-        return DenseConvoy(self.point, alphas, self.tol, self.form == "lanes")
+        kind = SparseConvoy if data.design.sparse else DenseConvoy
+        return kind(self.point, alphas, self.tol, self.form == "lanes")
 
     cdef int start(self) except -1 nogil:
         self.loss.evaluate()

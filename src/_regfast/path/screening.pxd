@@ -37,7 +37,7 @@ cdef class Screen(Owner):
 
     cdef void enter(self, int block) noexcept nogil
     cdef void leave(self, int block) noexcept nogil
-    cdef int scan(self, double watch, double proof, int most, int spare) except -1 nogil
+    cdef int scan(self, double watch, double proof, int most, int guesses) except -1 nogil
     cdef int scan_lanes(
         self, Vectors residuals, const double* scales, double watch, int most
     ) except -1 nogil
@@ -45,7 +45,7 @@ cdef class Screen(Owner):
 
     cdef Drift follow_residual(self) noexcept nogil
     cdef int examine(
-        self, int count, bint fine, double watch, double proof, int spare
+        self, int count, bint fine, double watch, double proof, int guesses
     ) except -1 nogil
     cdef inline bint is_rising(self, int block, double pressure, bint otherwise) noexcept nogil
     cdef int estimate(self, int count, bint fine) except -1 nogil

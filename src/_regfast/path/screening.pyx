@@ -73,9 +73,9 @@ cdef class Screen(Owner):
         self.largest_reach = max(self.largest_reach, self.reach[block])
         self.n_outside += 1
 
-    cdef int scan(self, double watch, double proof, int most, int spare) except -1 nogil:
+    cdef int scan(self, double watch, double proof, int most, int guesses) except -1 nogil:
         """Lists up to `most` blocks in `chosen`: those that may pass `proof`, and then up to
-        `spare` that are likely above `watch`.
+        `guesses` that are likely above `watch`.
 
         Afterwards `outside` bounds the pressure of all the others, at the family's residual.
         """
@@ -85,9 +85,9 @@ cdef class Screen(Owner):
             return 0
         count = kernel.drift(self.follow_residual(), self.bounds, self.penalty.n_blocks,
                              watch / self.unit, self.suspects)
-        count = self.examine(count, False, watch, proof, spare)
-        self.examine(count, True, watch, proof, spare)
-        most = min(most, self.n_doubtful + spare)
+        count = self.examine(count, False, watch, proof, guesses)
+        self.examine(count, True, watch, proof, guesses)
+        most = min(most, self.n_doubtful + guesses)
         if self.n_chosen > most:
             self.keep_most_urgent(most)
         return 0
@@ -167,7 +167,7 @@ cdef class Screen(Owner):
                      self.reach, peak_reach)
 
     cdef int examine(
-        self, int count, bint fine, double watch, double proof, int spare
+        self, int count, bint fine, double watch, double proof, int guesses
     ) except -1 nogil:
         """Estimates the first `count` suspects. Returns how many remain suspects."""
         cdef double bound, outside = self.outside, to_units = ROUND_UP / self.unit
@@ -186,10 +186,12 @@ cdef class Screen(Owner):
             n_near += not bound <= NEAR * watch
         for k in range(n_near):
             block, bound = self.suspects[k], bounds[k]
+            if bound != bound:
+                bound = likely[k] = self.bounds[block] = INFINITY
             wanted = likely[k] > watch
             if self.following and likely[k] > NEAR * watch:
                 wanted = self.is_rising(block, likely[k], wanted)
-            if not fine and likely[k] <= proof < bound and not (wanted and self.n_chosen < spare):
+            if not fine and likely[k] <= proof < bound and not (wanted and self.n_chosen < guesses):
                 self.suspects[n_left] = block
                 n_left += 1
             elif wanted or bound > proof:

@@ -7,6 +7,7 @@ from _regfast.base.kernels cimport kernel
 from _regfast.base.table cimport MOST_LANES, Indices, Lines, Vectors
 from _regfast.loss.lanes cimport Lane
 
+cdef double SMALL_DATA = 250e3  # bytes
 cdef double WATCH = 0.98  # of a lane's penalty; a column whose pressure may be higher joins
 cdef double SINGLE_REDUCTION = 1e-4  # what sweeps in single precision reach safely
 cdef double INEXACT = 0.03  # as far as is worth going on the model of a curved loss
@@ -14,13 +15,15 @@ cdef double FIRST_REDUCTION = 0.1  # for a new lane far back, which may still la
 
 
 cdef class SparseConvoy(Convoy):
-    def __init__(self, point, alphas, tol):
-        super().__init__(point, alphas, tol, kernel.n_lanes)
+    def __init__(self, point, alphas, tol, forced):
+        super().__init__(point, alphas, tol, forced, kernel.n_lanes)
         self.sweeps, self.depth = LaneDescent(self.lanes), 2
 
     cdef bint pays(self) noexcept nogil:
-        """Once sweeps have failed, the cost model decides when they get another chance."""
-        return not (self.n_failures and self.descent.model.hessian.stored)
+        """Where sweeps are in use anyway; and at first, to share the passes over a large X."""
+        return not self.descent.model.hessian.stored or not self.n_failures and (
+            self.forced or self.lanes.design.n_bytes > SMALL_DATA
+        )
 
     cdef int prepare(self) except -1 nogil:
         if self.descent.model.hessian.stored:

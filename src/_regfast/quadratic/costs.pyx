@@ -7,6 +7,7 @@ from _regfast.loss.from_data cimport DataLoss
 
 cdef enum:
     CROWDED = 8  # steps a penalty
+    FEW_ROWS = 100  # up to here a Gram matrix is quick anyway, and gives more digits
 
 
 cdef class Costs:
@@ -26,7 +27,7 @@ cdef class Costs:
         if not self.can_switch or self.model.working.size <= self.committed_size:
             return False
         cdef double sweeping = self.usual_sweeps * self.implicit_sweep()
-        cdef double n_rows = self.model.hessian.design.n * self.loss.n_outputs
+        cdef double n_rows = max(self.model.hessian.design.n * self.loss.n_outputs, FEW_ROWS)
         # Far more features than rows takes a strong L2 term, under which sweeps converge fast.
         return self.stored_penalty() > 2 * sweeping or (
             self.stored_penalty() > sweeping / 5 and self.model.working.n_nonzero() > 1.3 * n_rows
