@@ -21,7 +21,7 @@ import scipy
 from meters import peak_bytes, timed
 from problems import Case, arrange
 from scipy import sparse
-from solvers import OURS, REFERENCE, SOLVERS, Problem, pack
+from solvers import REFERENCE, SOLVERS, Problem, pack
 from threadpoolctl import ThreadpoolController
 
 WARMING = 3  # seconds within which there are three runs, whatever the budget
@@ -60,7 +60,7 @@ def answer(name: str, folder: Path, tighter: float, budget: float, save: bool) -
     q = load(folder, order, tighter)
     for pool in ThreadpoolController().lib_controllers:  # this restarts the threads a fork lost
         pool.set_num_threads(q.threads or pool.num_threads)
-    if name in OURS and budget:  # regfast's own threads need those cores
+    if budget:  # until then, the solver would have to share its cores
         time.sleep(SPIN)
     call, unpack = solver(q)
     before = peak_bytes()
