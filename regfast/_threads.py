@@ -57,6 +57,11 @@ class _BlasLimit:
     def _set(self, counts: list[int]) -> None:
         for library, count in zip(_blas(), counts, strict=True):
             library.set_num_threads(count)
+        # From threadpoolctl 3.8, OpenBLAS obeys only the thread that last set its limit, until that
+        # lets go. The call that resets the limit may be on another thread.
+        for library in _blas():
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 _limit = _BlasLimit()

@@ -16,7 +16,7 @@ from oracle import assert_certified, assert_close, assert_same_path
 from problems import STORAGES, regression
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from regfast import cv_path, fit_path
+from regfast import _threads, cv_path, fit_path
 from regfast._engine.fitter import Fitter
 
 HANG_GUARD = 30
@@ -176,6 +176,17 @@ def test_a_child_forked_in_the_middle_of_a_fit_can_fit(shared, monkeypatch):
         assert_close(running.result(HANG_GUARD).coefs, expected["lasso"])
         assert before == after == blas_limits() == limits
     assert_same_fits(fits, expected)
+
+
+def test_the_last_call_restores_the_limit_that_another_live_thread_set():
+    with threadpool_limits(2):
+        limits = blas_limits()
+        with ThreadPoolExecutor(1) as other:
+            _threads._limit.acquire()
+            other.submit(_threads._limit.acquire).result()
+            _threads._limit.release()
+            other.submit(_threads._limit.release).result()
+        assert blas_limits() == limits
 
 
 def nested_fits(X, y):
