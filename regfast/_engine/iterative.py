@@ -4,7 +4,7 @@ import numpy as np
 
 from _regfast.base.team import Team
 from _regfast.path.driver import PathSolver
-from regfast._engine.penalties import CorePenalty, ridge_span
+from regfast._engine.penalties import CorePenalty, default_eps, ridge_span
 from regfast._engine.samples import MomentSample, Sample
 from regfast._engine.solutions import Solutions, in_user_units, joined
 from regfast._settings import Settings
@@ -43,7 +43,7 @@ class IterativeFit:
         l2, top = self.penalty.l2, self.solver.alpha_max
         if self.settings.l1_ratio < NEARLY_RIDGE and l2.any():
             return ridge_span(l2, self.sample.n_rows, top)
-        return top or 1.0, (top or 1.0) * (1e-2 if self.sample.n_rows < len(l2) else 1e-4)
+        return top or 1.0, (top or 1.0) * default_eps(self.sample.n_rows, len(l2))
 
     def solve(self, alphas: Floats) -> Solutions:
         most = self.settings.max_nonzero

@@ -26,6 +26,11 @@ def strengths(sample: Sample, settings: Settings) -> tuple[Floats, Floats]:
     return linear * factor, linear * factor**2
 
 
+def default_eps(n_rows: int, n_columns: int) -> float:
+    """The default grid's smallest penalty over its largest."""
+    return 1e-2 if n_rows < n_columns else 1e-4
+
+
 def ridge_span(l2: Floats, n_rows: int, entry: float = 0.0) -> tuple[float, float]:
     """The ends of the default grid where the L2 term rules. `entry` is the first entry, if any."""
     wide = n_rows < len(l2)
@@ -33,7 +38,7 @@ def ridge_span(l2: Floats, n_rows: int, entry: float = 0.0) -> tuple[float, floa
     variances = 1 / l2[l2 > 0]
     typical = variances.sum() / n_rows / 10 if wide else variances.min()
     top = entry or 10 * variances.sum()
-    return top, (1e-2 if wide else 1e-4) * min(top, typical)
+    return top, default_eps(n_rows, len(l2)) * min(top, typical)
 
 
 class CorePenalty:

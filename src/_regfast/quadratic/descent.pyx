@@ -166,7 +166,7 @@ cdef class Descent(Owner):
             self.model.hessian.image_of(Indices(self.heads, size), self.mixed, self.mixed + size)
             self.common_factor = self.model.hessian.energy(self.mixed, self.mixed + size) / diagonal
             self.size_at_damping = size
-        return min(1 + 0.05 * self.common_factor, 1.6)
+        return min(1 + 0.05 * self.common_factor, MOST_DAMPING)
 
     cdef int accelerated_sweeps(self, double* accuracy, double reduction) except -1 nogil:
         """Returns whether they reached the accuracy, which `reduction` may loosen."""
