@@ -8,6 +8,9 @@ cdef enum:
     MEMORY = 8  # iterates in one Anderson extrapolation
     WHOLE_RUN = 1024  # products of bytes that 32 bits can sum,
     LARGEST_WHOLE = 8191  # if the other factor is at most this
+    LARGEST_CALL = 16383  # with that factor, 32 bits can sum sixteen products
+    SMALL_WHOLE = 1023  # they can sum 2,048 products of two numbers up to this
+    CHUNK_CALLS = 256  # in the widest vector; calls may be read up to a multiple of this
 
 cdef enum Cell:
     FLOAT64, FLOAT32, INT8, UINT8
@@ -51,8 +54,12 @@ ctypedef struct Codes:  # columns rounded to 8 or 16 bits
     int length  # padded; also the distance between columns
 
 ctypedef struct Variant:  # a column of genotype calls, two bits each
-    const unsigned char* calls  # three more bytes may be read
+    const unsigned char* calls
     double values[4]  # by code
+
+ctypedef struct WholeVariant:
+    const unsigned char* calls
+    short values[4]  # at most LARGEST_CALL
 
 ctypedef struct Rounding:  # of one column
     double step, error
@@ -145,7 +152,12 @@ ctypedef struct Kernels:
     void (*byte_dots)(Strided, Indices, const short*, int, double*) noexcept nogil
     void (*call_dots)(const Variant*, int, int, Vectors, double*, Py_ssize_t) noexcept nogil
     void (*call_combine)(const Variant*, int, int, int, double*) noexcept nogil
-    void (*call_estimates)(const Variant*, int, const float*, double*) noexcept nogil
+    double (*call_dot)(const Variant*, const double*, const double*, int) noexcept nogil
+    double (*call_visit)(const Variant*, const Variant*, const float*, float*, int) noexcept nogil
+    void (*call_estimates)(const WholeVariant*, Indices, const short*, int, double*) noexcept nogil
+    bint (*as_whole)(const double*, int, short*) noexcept nogil
+    void (*whole_gram)(const short*, int, int, const double*, double, double, double*,
+                       Py_ssize_t) noexcept nogil
     int (*drift)(Drift, float*, int, double, int*) noexcept nogil
     void (*exp)(const double*, double*, int) noexcept nogil
     void (*log)(const double*, double*, int) noexcept nogil

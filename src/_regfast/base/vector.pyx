@@ -16,7 +16,7 @@ from _regfast.base.table cimport (
     HIGH, INVERSE, LOOKAHEAD, LOW, MASS, MEMORY, N_TERMS, SINGLE_RUN, ZERO, Codes, ColumnStats,
     Compressed, Drift, Entry, History, Indices, Kernels, LaneScan, LaneState, Lines, Rounding, Side,
     Strided, Track, Triangle, Vectors,
-    FLOAT32, FLOAT64, INT8, WHOLE_RUN, Variant,
+    FLOAT32, FLOAT64, INT8, SMALL_WHOLE, WHOLE_RUN, Variant, WholeVariant,
 )
 
 cdef extern from *:
@@ -35,7 +35,8 @@ cdef Kernels kernels = Kernels(
     column_stats=column_stats, quantise=quantise, code_dots=code_dots, drift=drift, exp=exp,
     log=log, float32_dot=float32_dot, float32_axpy=float32_axpy, combine_many=combine_many,
     byte_dots=byte_dots, call_dots=call_dots, call_combine=call_combine,
-    call_estimates=call_estimates,
+    call_estimates=call_estimates, call_dot=call_dot, call_visit=call_visit, as_whole=as_whole,
+    whole_gram=whole_gram,
     n_lanes=2 * LANES,
     spread=spread, collect=collect, interleave=interleave, lane_bounds=lane_bounds,
     side=side, lane_weigh=lane_weigh, lane_sweep=lane_sweep,

@@ -2,11 +2,22 @@
 
 cdef extern from "calls.h" nogil:
     ctypedef double call_table
-    ctypedef float call_table_singles
+    ctypedef float singles_table
+    ctypedef short shorts_table
+    ctypedef short shorts  # 4 * LANES of them
+    ctypedef int ints  # 2 * LANES
     call_table table_of(const double* values)
-    call_table_singles table_of_singles(const double* values)
+    singles_table table_of_singles(const double* values)
+    shorts_table table_of_shorts(const short* values)
     vec pick(call_table table, const unsigned char* calls, int v)
-    singles pick_singles(call_table_singles table, const unsigned char* calls, int v)
+    singles pick_singles(singles_table table, ints words, int s)
+    shorts pick_shorts(shorts_table table, shorts words, int s)
+    shorts load_shorts(const void* p)
+    ints load_ints(const void* p)
+    ints no_ints()
+    ints pair_products(shorts a, shorts b)  # a[0] * b[0] + a[1] * b[1], ...
+    singles as_singles(ints x)
+    int total_ints(ints x)
 
 ctypedef fused Byte:
     signed char
@@ -15,6 +26,7 @@ ctypedef fused Byte:
 cdef enum:
     SPAN = 2048  # neighbouring columns that are read together, if X is stored by rows
     WIDEST_GAP = 256  # between two of them; anything nearer is fetched anyway
+    PANEL_COLUMNS = 128  # of whole numbers, which stay in the second-level cache
 
 
 cdef void call_dots(
@@ -65,51 +77,126 @@ cdef inline void dots_tile(
             out[(first + b) * ld + a] += totals[4 * b + a]
 
 
+cdef double call_dot(
+    const Variant* variant, const double* weights, const double* other, int n
+) noexcept nogil:
+    """sum(variant * weights * other), where no weights means ones."""
+    cdef call_table table = table_of(variant.values)
+    cdef vec x, even = splat(0), odd = splat(0)
+    cdef int v
+    for v in range(vectors(n)):
+        x = load(other, v, n) * load(weights, v, n) if weights else load(other, v, n)
+        even, odd = odd, even + pick(table, variant.calls, v) * x
+    return total(even + odd)
+
+
 cdef void call_combine(
     const Variant* variants, int count, int start, int n, double* out
 ) noexcept nogil:
-    """out[:n] += the sum of variants[a][start:]. Their count is a multiple of 4."""
+    """out[:n] += the sum of variants[a][start:]"""
+    cdef int first
+    for first in range(0, count - 3, 4):
+        add_variants(variants + first, count - first, 4, start, n, out)
+    for first in range(count - count % 4, count):
+        add_variants(variants + first, count - first, 1, start, n, out)
+
+
+cdef inline void add_variants(
+    const Variant* variants, int count, int width, int start, int n, double* out
+) noexcept nogil:
     cdef (const unsigned char*)[4] calls, following
     cdef call_table[4] tables
     cdef vec x
-    cdef int first, a, v
-    for first in range(0, count, 4):
-        for a in range(4):
-            calls[a] = variants[first + a].calls + start // 4
-            following[a] = variants[min(first + a + 4, count - 1)].calls + start // 4
-            tables[a] = table_of(variants[first + a].values)
-        for v in range(vectors(n)):
-            if v & 7 == 0:
-                prefetch(following[v >> 3 & 3] + v * LANES // 4)
-            x = load(out, v, n)
-            for a in range(4):
-                x += pick(tables[a], calls[a], v)
-            store(out, v, n, x)
+    cdef int a, v
+    for a in range(4):
+        following[a] = variants[min(a + width, count - 1)].calls + start // 4
+    for a in range(width):
+        calls[a], tables[a] = variants[a].calls + start // 4, table_of(variants[a].values)
+    for v in range(vectors(n)):
+        if v & 7 == 0:
+            prefetch(following[v >> 3 & 3] + v * LANES // 4)
+        x = load(out, v, n)
+        for a in range(width):
+            x += pick(tables[a], calls[a], v)
+        store(out, v, n, x)
+
+
+cdef double call_visit(
+    const Variant* added, const Variant* read, const float* weights, float* image, int n
+) noexcept nogil:
+    """image += weights * added, if that is given; then returns read @ image. See `dealt`."""
+    if added:
+        return visit_calls(True, added, read, weights, image, n)
+    return visit_calls(False, read, read, weights, image, n)
+
+
+cdef inline double visit_calls(
+    bint adds, const Variant* added, const Variant* read, const float* weights, float* image, int n
+) noexcept nogil:
+    cdef singles_table added_table = table_of_singles(added.values)
+    cdef singles_table read_table = table_of_singles(read.values)
+    cdef const unsigned char* added_calls = added.calls
+    cdef const unsigned char* read_calls = read.calls
+    cdef ints added_words, read_words
+    cdef singles[4] sums
+    cdef singles x
+    cdef int chunk, _byte, s
+    for s in range(4):
+        sums[s] = splat_singles(0)
+    for chunk in range((n + 32 * LANES - 1) // (32 * LANES)):
+        added_words = load_ints(added_calls + chunk * 8 * LANES)
+        read_words = load_ints(read_calls + chunk * 8 * LANES)
+        for _byte in range(4):
+            for s in range(4):
+                x = load_singles(image)
+                if adds:
+                    x += pick_singles(added_table, added_words, s) * load_singles(weights)
+                    store_singles(image, x)
+                sums[s] += pick_singles(read_table, read_words, s) * x
+                image, weights = image + 2 * LANES, weights + 2 * LANES
+            added_words >>= 8
+            read_words >>= 8
+    return total_singles((sums[0] + sums[1]) + (sums[2] + sums[3]))
 
 
 cdef void call_estimates(
-    const Variant* variants, int n, const float* other, double* out
+    const WholeVariant* variants, Indices chosen, const short* other, int n, double* out
 ) noexcept nogil:
-    """out[a] = variants[a] @ other in single precision, for eight variants and a padded vector."""
-    cdef (const unsigned char*)[8] calls
-    cdef call_table_singles[8] tables
-    cdef singles[8] sums
-    cdef singles x
-    cdef int run, a, v, first, steps = SINGLE_RUN // (2 * LANES)
-    for a in range(8):
-        calls[a], tables[a], out[a] = variants[a].calls, table_of_singles(variants[a].values), 0
-    for run in range((n + SINGLE_RUN - 1) // SINGLE_RUN):
-        first = run * steps
-        for a in range(8):
-            sums[a] = splat_singles(0)
-            for v in range(SINGLE_RUN // 256):
-                prefetch(calls[a] + (run + 2) * (SINGLE_RUN // 4) + 64 * v)
-        for v in range(first, min(first + steps, (n + 2 * LANES - 1) // (2 * LANES))):
-            x = load_singles(other + <Py_ssize_t> v * 2 * LANES)
-            for a in range(8):
-                sums[a] += pick_singles(tables[a], calls[a], v) * x
-        for a in range(8):
-            out[a] += total_singles(sums[a])
+    """out[k] = variants[chosen[k]] @ other, for |other| <= LARGEST_WHOLE. See `dealt`.
+
+    Each chunk's sums are exact, and are added up in single precision.
+    """
+    cdef (const unsigned char*)[4] calls, following
+    cdef shorts_table[4] tables
+    cdef singles[4] totals
+    cdef shorts[4] words
+    cdef ints[4] sums
+    cdef const short* x
+    cdef int first, chunk, a, _byte, s, last = chosen.count - 1
+    for first in range(0, chosen.count, 4):
+        for a in range(4):
+            calls[a] = variants[chosen.at[min(first + a, last)]].calls
+            following[a] = variants[chosen.at[min(first + a + 4, last)]].calls
+            tables[a] = table_of_shorts(variants[chosen.at[min(first + a, last)]].values)
+            totals[a] = splat_singles(0)
+        x = other
+        for chunk in range((n + 32 * LANES - 1) // (32 * LANES)):
+            for a in range(4):
+                prefetch(following[a] + chunk * 8 * LANES)
+                words[a], sums[a] = load_shorts(calls[a] + chunk * 8 * LANES), no_ints()
+            for _byte in range(2):
+                for s in range(4):
+                    for a in range(4):
+                        sums[a] += pair_products(pick_shorts(tables[a], words[a], s),
+                                                 load_shorts(x))
+                    x += 4 * LANES
+                for a in range(4):
+                    words[a] >>= 8
+            for a in range(4):
+                totals[a] += as_singles(sums[a])
+        for a in range(4):
+            if first + a <= last:
+                out[first + a] = total_singles(totals[a])
 
 
 cdef void byte_dots(
@@ -166,3 +253,49 @@ cdef inline void add_row(
         prefetch(row + ahead + j)
     for j in range(width):
         sums[j] += <short> row[j] * factor
+
+
+cdef bint as_whole(const double* x, int n, short* out) noexcept nogil:
+    """Whether x has only whole numbers up to SMALL_WHOLE. If so, they fill whole vectors of out."""
+    cdef vec value, misses = splat(0)
+    cdef int v
+    for v in range(vectors(n)):
+        value = larger(smaller(load(x, v, n), splat(SMALL_WHOLE)), splat(-SMALL_WHOLE))
+        misses += magnitude(load(x, v, n) - ((value + ROUNDER) - ROUNDER))
+        store16(out + v * LANES, value)
+    return total(misses) == 0
+
+
+cdef void whole_gram(
+    const short* columns, int length, int count, const double* sums, double n, double scale,
+    double* out, Py_ssize_t ld,
+) noexcept nogil:
+    """out[a, b] += scale * (n * columns[a] @ columns[b] - sums[a] * sums[b]), where a <= b.
+
+    The bracket is exact. The columns are `length` apart, and are padded to a multiple of 4.
+    """
+    cdef ints[16] products
+    cdef double[16] totals
+    cdef shorts[4] x
+    cdef int panel, stop, a, b, i, j, v
+    for panel in range((count + PANEL_COLUMNS - 1) // PANEL_COLUMNS):
+        stop = min((panel + 1) * PANEL_COLUMNS, count)
+        for a in range(0, stop, 4):
+            for b in range(max(a, panel * PANEL_COLUMNS), stop, 4):
+                for i in range(16):
+                    products[i] = no_ints()
+                for v in range(length // (4 * LANES)):
+                    for j in range(4):
+                        x[j] = load_shorts(columns + (b + j) * length + v * 4 * LANES)
+                    for i in range(4):
+                        for j in range(4):
+                            products[4 * i + j] += pair_products(
+                                load_shorts(columns + (a + i) * length + v * 4 * LANES), x[j]
+                            )
+                for i in range(16):
+                    totals[i] = total_ints(products[i])
+                for i in range(a, min(a + 4, count)):
+                    for j in range(b, min(b + 4, count)):
+                        out[i * ld + j] += scale * (
+                            n * totals[4 * (i - a) + j - b] - sums[i] * sums[j]
+                        )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from _regfast.base.kernels cimport kernel
-from _regfast.base.table cimport Vectors
+from _regfast.base.table cimport CHUNK_CALLS, Vectors
 
 
 cdef class CallMatrix:
@@ -14,9 +14,9 @@ cdef class CallMatrix:
 
     def __init__(self, data, starts, int n):
         self.data, self.starts, self.n = data, starts, n
-        # The kernels read whole words, which must not pass the end of the mapping.
-        self.tail_start = max(len(data) - (n + 3) // 4 - 4, 0)
-        self.tail = np.pad(data[self.tail_start:], (0, 4))
+        # The kernels read whole chunks, which must not pass the end of the mapping.
+        self.tail_start = max(len(data) - (n + 3) // 4 - CHUNK_CALLS // 4, 0)
+        self.tail = np.pad(data[self.tail_start:], (0, CHUNK_CALLS // 4))
 
     cdef Variant variant(self, int column, const double* values) noexcept nogil:
         cdef Py_ssize_t start = self.starts[column], past = start - self.tail_start
@@ -38,16 +38,25 @@ cdef class CallMatrix:
                     out[k, i] = variant.values[call_at(variant.calls, people[i])]
         return out.base.T
 
+    cdef void dots_of(
+        self, Indices columns, const double* values, const double* vector, double* out
+    ) noexcept nogil:
+        """Products with a vector over all people. These `values` have a row for every column."""
+        cdef Vectors others = Vectors(<double*> vector, 0, self.n, 1)
+        cdef Variant[64] variants
+        cdef int a, k, j, width
+        for k in range(0, columns.count, 64):
+            width = min(64, columns.count - k)
+            for a in range(width):
+                j = columns.at[k + a]
+                variants[a], out[k + a] = self.variant(j, values + 4 * <Py_ssize_t> j), 0
+            kernel.call_dots(variants, width, 0, others, out + k, 0)
+
     def dots(self, const double[::1] vector, int first, const double[:, ::1] values):
-        """The products of a vector over all people with the columns from `first` on."""
-        cdef double[::1] out = np.zeros(values.shape[0])
-        cdef Vectors others = Vectors(<double*> &vector[0], 0, self.n, 1)
-        cdef Variant[16] variants
-        cdef int a, k, width, count = values.shape[0]
+        """The same for the columns from `first` on."""
+        cdef const int[::1] columns = np.arange(first, first + len(values), dtype=np.intc)
+        cdef double[::1] out = np.empty(len(values))
         with nogil:
-            for k in range(0, count, 16):
-                width = min(16, count - k)
-                for a in range(width):
-                    variants[a] = self.variant(first + k + a, &values[k + a, 0])
-                kernel.call_dots(variants, width, 0, others, &out[k], 0)
+            self.dots_of(Indices(&columns[0], columns.shape[0]),
+                         &values[0, 0] - 4 * <Py_ssize_t> first, &vector[0], &out[0])
         return out.base

@@ -1,26 +1,21 @@
-"""The design for genotypes. Held columns stay at two bits a call, cut down to the fit's rows.
+"""The design for genotypes. Held columns stay at two bits a call, cut down to the fit's rows."""
 
-Only sweeps with the implicit Hessian need them as floats, and get them once `pack` is called.
-"""
-
-from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport padded
-from _regfast.base.table cimport PADDING, SINGLE_RUN, Indices, Variant, Vectors
+from _regfast.base.table cimport CHUNK_CALLS, Indices, Variant, Vectors
 from _regfast.base.team cimport part_start
 from _regfast.design.call_matrix cimport CallMatrix, call_at
-from _regfast.design.design cimport Column, ColumnValues, Design
+from _regfast.design.call_sketch cimport CallSketch
+from _regfast.design.design cimport Column, ColumnValues, Design, column_add, scaled
 
 cdef enum:
     FREE = -1
     BLOCK_ROWS = 4096  # of a tile of vectors, which should stay in the second-level cache
     TILE = 16  # weighted columns that meet the others together
-
-cdef double LARGEST_PACK = 4e6  # cells; past this, sweeps are priced out in favour of a Gram matrix
 
 
 cdef class CallDesign(Design):
@@ -31,30 +26,29 @@ cdef class CallDesign(Design):
     """
 
     cdef CallMatrix matrix
+    cdef CallSketch sketch
     cdef const double[:, ::1] values, dense
     cdef bint is_everyone
     cdef unsigned char* store
-    cdef double* floats
+    cdef Variant* held  # by position
     cdef Py_ssize_t stride
     cdef int* column_at
     cdef int n_positions
     cdef double* tile
-    cdef float* residual  # by row of the file, and scaled by 1 / norm
     cdef const double* observed
-    cdef double norm
 
     # The running job
     cdef Variant* variants
     cdef Indices chosen
     cdef Vectors vectors
     cdef double* out
-    cdef double* errors
     cdef Py_ssize_t out_ld
 
     def __init__(self, CallMatrix matrix, people, weights, values, dense, centred, team):
         super().__init__((matrix.n, len(values)), people, weights, None, None, centred, team)
         self.matrix, self.values, self.dense = matrix, values, dense
-        self.n_bytes, self.stride = matrix.data.shape[0], padded(self.n // 4 + 5, 64) | 64
+        self.n_bytes, self.stride = matrix.data.shape[0], padded(self.n + 16, CHUNK_CALLS) // 4
+        self.sketch, self.has_calls = CallSketch(matrix, people, weights, values, team), True
         self.is_everyone, self.batches = np.array_equal(people, np.arange(matrix.n)), False
 
     cdef const double* dense_column(self, int column) noexcept nogil:
@@ -65,23 +59,26 @@ cdef class CallDesign(Design):
         cdef int k, free = 0, size = self.n_positions + count
         self.reserve(&self.column_at, size * sizeof(int))
         self.reserve(&self.store, size * self.stride)
-        self.reserve(&self.variants, (size + 4) * sizeof(Variant))
-        if self.floats:
-            self.reserve(&self.floats, size * self.ld * sizeof(double))
+        self.reserve(&self.held, size * sizeof(Variant))
+        self.reserve(&self.variants, size * sizeof(Variant))
         for k in range(count):
             if self.position_of[columns[k]] == FREE:
                 while free < self.n_positions and self.column_at[free] != FREE:
                     free += 1
                 self.n_positions = max(self.n_positions, free + 1)
                 self.column_at[free], self.position_of[columns[k]] = columns[k], free
-                self.copy_calls(min(columns[k], self.p - 1), self.store + free * self.stride)
-                if self.floats:
-                    self.expand(free, self.floats + free * self.ld)
+                self.copy_calls(columns[k], free)
             positions[k] = self.position_of[columns[k]]
+        for k in range(self.n_positions):  # the store may have moved
+            self.held[k].calls = self.store + k * self.stride
         return 0
 
-    cdef void copy_calls(self, int column, unsigned char* out) noexcept nogil:
-        cdef const unsigned char* calls = self.matrix.variant(column, &self.values[0, 0]).calls
+    cdef void copy_calls(self, int column, int position) noexcept nogil:
+        self.held[position] = self.matrix.variant(
+            min(column, self.p - 1), &self.values[min(column, self.p - 1), 0]
+        )
+        cdef const unsigned char* calls = self.held[position].calls
+        cdef unsigned char* out = self.store + position * self.stride
         cdef const int* people = &self.rows[0]
         cdef int i, k, byte, last = self.n - 1
         memset(out, 0, self.stride)
@@ -106,24 +103,15 @@ cdef class CallDesign(Design):
                 self.column_at[k] = FREE
         return 0
 
-    cdef Variant held(self, int position, double times) noexcept nogil:
-        cdef int code, column = self.column_at[position]
-        cdef Variant result
-        result.calls = self.store + position * self.stride
-        for code in range(4):
-            result.values[code] = times * self.values[column, code] if column < self.p else 0
-        return result
+    cdef Column column(self, int position) noexcept nogil:
+        cdef const double* dense = self.dense_column(self.column_at[position])
+        if dense:
+            return Column(dense, NULL, self.n, 0, NULL)
+        return Column(NULL, NULL, self.n, 0, self.held + position)
 
     cdef void expand(self, int position, double* out) noexcept nogil:
-        cdef const double* dense = self.dense_column(self.column_at[position])
-        cdef Variant[4] variants
-        if dense:
-            memcpy(out, dense, self.n * sizeof(double))
-            return
-        for k in range(4):
-            variants[k] = self.held(position, k == 0)
-        memset(out, 0, self.n * sizeof(double))
-        kernel.call_combine(variants, 4, 0, self.n, out)
+        cdef Column column = self.column(position)
+        column_add(&column, 1, <double*> memset(out, 0, self.n * sizeof(double)))
 
     cdef int multiply(self, ColumnValues coefs, double* out) except -1 nogil:
         cdef const double* dense
@@ -135,11 +123,9 @@ cdef class CallDesign(Design):
             if dense:
                 kernel.axpy(coefs.values[k], dense, out, self.n)
             elif coefs.values[k] != 0:
-                self.variants[count] = self.held(position, coefs.values[k])
+                self.variants[count] = scaled(self.held + position, coefs.values[k])
                 count += 1
-        for k in range(count, padded(count, 4)):
-            self.variants[k] = self.held(position, 0)
-        self.chosen.count, self.out = padded(count, 4), out
+        self.chosen.count, self.out = count, out
         return self.team.run(combine_task, <void*> self, count * self.read_cost())
 
     cdef void combine_part(self, int part, int parts) noexcept nogil:
@@ -156,8 +142,8 @@ cdef class CallDesign(Design):
         cdef const double* dense
         cdef int a, b
         for a in range(positions.count):
-            self.variants[a] = self.held(positions.at[a], 1)
             dense = self.dense_column(self.column_at[positions.at[a]])
+            self.variants[a] = scaled(self.held + positions.at[a], not dense)
             for b in range(count):
                 out[b * ld + a] = kernel.dot(dense, vectors + b * self.ld, self.n) if dense else 0
         self.chosen, self.out, self.out_ld = positions, out, ld
@@ -199,68 +185,24 @@ cdef class CallDesign(Design):
         return 10 + 0.03 * self.n
 
     cdef double visit_cost(self) noexcept nogil:
-        return (20 + 0.2 * self.n) * (1 if 1.0 * self.n * self.n_positions < LARGEST_PACK else 100)
+        return 40 + 0.03 * self.n
 
     cdef double product_cost(self) noexcept nogil:
         return 1 + 0.022 * self.n
 
-    cdef int pack(self) except -1 nogil:
-        cdef int k
-        if not self.floats:
-            self.reserve(&self.floats, (self.n_positions + 1) * self.ld * sizeof(double))
-            for k in range(self.n_positions):
-                if self.column_at[k] != FREE:
-                    self.expand(k, self.floats + k * self.ld)
-        return 0
-
-    cdef Column column(self, int position) noexcept nogil:
-        return Column(self.floats + position * self.ld, NULL, self.n, 0)
-
     cdef int observe(self, const double* residual) except -1 nogil:
-        """Screening reads the file itself, so each person gets the sum over their rows."""
-        cdef int i, n = self.matrix.n
-        self.zeros(&self.tile, n * sizeof(double))
-        self.zeros(&self.residual, padded(n, PADDING) * sizeof(float))
-        for i in range(self.n):
-            self.tile[self.rows[i]] += residual[i]
-        self.observed, self.norm = residual, max(sqrt(kernel.dot(self.tile, self.tile, n)), 1e-300)
-        for i in range(n):
-            self.residual[i] = self.tile[i] / self.norm
-        return 0
+        self.observed = residual
+        return self.sketch.observe(residual)
 
     cdef int estimate(
         self, Indices columns, bint fine, double* values, double* errors
     ) except -1 nogil:
-        """The only error is the rounding of single precision, so there is no finer estimate."""
-        cdef int first = 0, most = 1024 + (1 << 30) // self.matrix.n  # between looks for Ctrl-C
-        while first < columns.count:
-            self.chosen = Indices(columns.at + first, min(most, columns.count - first))
-            self.out, self.errors = values + first, errors + first
-            self.team.run(estimate_task, <void*> self,
-                          self.chosen.count * (20 + 0.015 * self.matrix.n))
-            first += self.chosen.count
+        cdef int k
+        self.sketch.estimate(columns, fine, values, errors)
+        for k in range(columns.count if self.dense.shape[0] > 1 else 0):
+            if self.dense_column(columns.at[k]):
+                values[k] = kernel.dot(self.dense_column(columns.at[k]), self.observed, self.n)
         return 0
-
-    cdef void estimate_part(self, int part, int parts) noexcept nogil:
-        cdef int a, k, j, code, first = part_start(self.chosen.count, part, parts)
-        cdef int stop = part_start(self.chosen.count, part + 1, parts)
-        cdef double summing = 6e-8 * (SINGLE_RUN / kernel.n_lanes + 16)  # as in `quantise`
-        cdef double peak, error = summing * sqrt(self.matrix.n) * self.norm
-        cdef const double* dense
-        cdef Variant[8] variants
-        cdef double[8] sums
-        for k in range(first, stop, 8):
-            for a in range(8):
-                j = self.chosen.at[min(k + a, stop - 1)]
-                variants[a] = self.matrix.variant(j, &self.values[j, 0])
-            kernel.call_estimates(variants, self.matrix.n, self.residual, sums)
-            for a in range(min(8, stop - k)):
-                dense, peak = self.dense_column(self.chosen.at[k + a]), 0
-                for code in range(4):
-                    peak = max(peak, fabs(variants[a].values[code]))
-                self.out[k + a], self.errors[k + a] = sums[a] * self.norm, peak * error
-                if dense:
-                    self.out[k + a] = kernel.dot(dense, self.observed, self.n)
 
 
 cdef void combine_task(void* design, int part, int parts) noexcept nogil:
@@ -269,7 +211,3 @@ cdef void combine_task(void* design, int part, int parts) noexcept nogil:
 
 cdef void cross_task(void* design, int part, int parts) noexcept nogil:
     (<CallDesign> design).cross_part(part, parts)
-
-
-cdef void estimate_task(void* design, int part, int parts) noexcept nogil:
-    (<CallDesign> design).estimate_part(part, parts)

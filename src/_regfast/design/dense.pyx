@@ -289,7 +289,7 @@ cdef class DenseDesign(Design):
         return 1 + 0.022 * self.n
 
     cdef Column column(self, int position) noexcept nogil:
-        return Column(self.store + position * self.ld, NULL, self.n, 0)
+        return Column(self.store + position * self.ld, NULL, self.n, 0, NULL)
 
     cdef int observe(self, const double* residual) except -1 nogil:
         return self.sketch.observe(residual)

@@ -1,6 +1,6 @@
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner
-from _regfast.base.table cimport Indices, LaneScan, Vectors
+from _regfast.base.table cimport Indices, LaneScan, Variant, Vectors
 from _regfast.base.team cimport MOST_THREADS, Team
 
 ctypedef struct Column:  # z = stored - shift, so that a sparse column stays sparse
@@ -8,6 +8,7 @@ ctypedef struct Column:  # z = stored - shift, so that a sparse column stays spa
     const int* rows  # NULL if the column is dense; otherwise `count` is a multiple of 4
     int count
     double shift
+    const Variant* variant  # stands in for `values`, if the column is of genotype calls
 
 ctypedef struct ColumnValues:  # a value for each of some held columns
     Indices positions
@@ -42,6 +43,7 @@ cdef class Design(Owner):
     cdef const double[::1] weights, mean, factor
     cdef int* position_of
     cdef bint sparse
+    cdef bint has_calls  # a column may have a `variant`
     cdef double n_bytes  # of X
     cdef Pass* job
     cdef double[MOST_THREADS] losses  # of each thread's rows
@@ -75,6 +77,13 @@ cdef class Design(Owner):
     ) except -1 nogil
 
 
+cdef inline Variant scaled(const Variant* variant, double factor) noexcept nogil:
+    cdef Variant result = variant[0]
+    for code in range(4):
+        result.values[code] *= factor
+    return result
+
+
 cdef inline double column_dot(
     const Column* column, const double* weights, const double* other
 ) noexcept nogil:
@@ -84,6 +93,8 @@ cdef inline double column_dot(
     cdef double[4] sums = [0, 0, 0, 0]
     cdef Py_ssize_t i, k
     if not rows:
+        if column.variant:
+            return kernel.call_dot(column.variant, weights, other, column.count)
         return kernel.weighted_dot(values, other, weights, column.count)
     for i in range(0, column.count, 4):
         for k in range(4):
@@ -98,9 +109,14 @@ cdef inline void column_add(const Column* column, double factor, double* out) no
     """out += factor * stored"""
     cdef const double* values = column.values
     cdef const int* rows = column.rows
+    cdef Variant variant
     cdef Py_ssize_t i, k
     if not rows:
-        kernel.axpy(factor, values, out, column.count)
+        if column.variant:
+            variant = scaled(column.variant, factor)
+            kernel.call_combine(&variant, 1, 0, column.count, out)
+        else:
+            kernel.axpy(factor, values, out, column.count)
         return
     for i in range(0, column.count, 4):
         for k in range(4):

@@ -102,7 +102,7 @@ cdef class Design(Owner):
 
     cdef Column column(self, int position) noexcept nogil:
         """A view, valid until the next `hold`."""
-        return Column(NULL, NULL, 0, 0)
+        return Column(NULL, NULL, 0, 0, NULL)
 
     # Any column, for screening
 

@@ -10,6 +10,7 @@ from _regfast.base.memory cimport Owner, spacing
 from _regfast.base.table cimport Indices
 from _regfast.base.team cimport Team
 from _regfast.design.matrix cimport DenseMatrix
+from _regfast.design.whole_block cimport WholeBlock, seems_whole
 
 cdef enum:
     BLOCK_CELLS = 50_000
@@ -49,12 +50,16 @@ cdef class Accumulator(Owner):
     cdef double[:, :, ::1] origins, means
     cdef double[:, :, :, ::1] products
     cdef double* blocks
+    cdef WholeBlock whole
     cdef int* waiting  # by thread and group: a count, then the rows of the next block
 
     def __init__(self, DenseMatrix X, DenseMatrix Y, weights, groups, int n_groups, int parts):
         self.X, self.Y, self.weights, self.groups, self.n_groups = X, Y, weights, groups, n_groups
         self.width = X.p + Y.p
         self.block_rows = min(X.n, MOST_ROWS, max(FEWEST_ROWS, BLOCK_CELLS // self.width | 7))
+        if seems_whole(X):
+            self.block_rows = min(X.n, MOST_ROWS)
+            self.whole = WholeBlock(X.p, Y.p, self.block_rows, parts)
         self.ld = spacing(self.block_rows + 1)
         shape = (parts, n_groups, self.width)
         self.result = (
@@ -106,12 +111,16 @@ cdef class Accumulator(Owner):
         if old == 0:  # measuring from a row of the data keeps the digits of a large mean
             self.gather(Indices(rows.at + heaviest, 1), self.X.no_shift, self.Y.no_shift, origin, 1)
         self.gather(rows, origin, origin + self.X.p, block, self.ld)
+        cdef bint exact = self.whole is not None and self.whole.take(block, rows.count, roots, part)
         for j in range(self.width):
             difference = kernel.centre(block + j * self.ld, unit_weights, roots, rows.count)
             difference -= mean[j]
             block[j * self.ld + rows.count] = sqrt(old * new / (old + new)) * difference
             mean[j] += new / (old + new) * difference
-        add_gram(block, rows.count + 1, self.width, self.ld, &self.products[part, group, 0, 0])
+        if exact:
+            self.whole.add_gram(block, rows.count, new, part, &self.products[part, group, 0, 0])
+        else:
+            add_gram(block, rows.count + 1, self.width, self.ld, &self.products[part, group, 0, 0])
         self.totals[part, group] = old + new
         self.counts[part, group] += rows.count
 

@@ -120,7 +120,7 @@ cdef class SparseDesign(Design):
     cdef Column column(self, int position) noexcept nogil:
         cdef Py_ssize_t start = self.held_starts[position]
         return Column(self.held_values + start, self.held_rows + start,
-                      self.held_starts[position + 1] - start, self.shifts[position])
+                      self.held_starts[position + 1] - start, self.shifts[position], NULL)
 
     cdef int next_full(self, Indices positions, int* place, Panel* panel) noexcept nogil:
         """Takes the next few full columns from `place` on, with values of 0, and counts them."""
@@ -299,7 +299,7 @@ cdef class SparseDesign(Design):
             j = self.job_indices.at[k]
             start = starts[j]
             whole = (starts[j + 1] - start) // 4 * 4
-            column = Column(values + start, rows + start, whole, 0)
+            column = Column(values + start, rows + start, whole, 0, NULL)
             total = column_dot(&column, NULL, self.stored_residual)
             for entry in range(start + whole, starts[j + 1]):
                 total += values[entry] * self.stored_residual[rows[entry]]
