@@ -37,6 +37,24 @@ def test_every_type_and_layout_is_certified(dtype, layout, build):
     assert_close(path[-1].predict(X), path[-1].predict(X.astype(float)), 1e-12)
 
 
+@pytest.mark.parametrize("build", kernels.available())
+@pytest.mark.parametrize("kind", ["int8", "uint8", "whole floats", "mostly whole", "weighted"])
+def test_cross_products_of_whole_numbers(kind, build):
+    """A block with a fraction, a large number or uneven weights is multiplied as floats."""
+    kernels.use(build)
+    X, y = problem(np.uint8 if kind == "uint8" else np.int8, 3501, 133)
+    Y, weights = np.column_stack([y, X[:, 5] + y]), np.full(len(X), 2.5)
+    if "whole" in kind:
+        X = np.sign(X) * 511.0 + 1e6
+    if kind == "mostly whole":
+        X[1500, 70], X[3400, 3] = 1e6 + 0.5, 0
+    if kind == "weighted":
+        weights[2000:] = np.arange(1501) % 3
+    path = fit_path(X, Y, sample_weight=weights, alphas=0.0)
+    roots, mean = np.sqrt(weights)[:, None], np.average(X, axis=0, weights=weights)
+    assert_close(path.coefs[0], np.linalg.lstsq((X - mean) * roots, Y * roots)[0].T, 1e-9)
+
+
 @pytest.mark.parametrize("shape", [(300, 20), (90, 2500)])
 @pytest.mark.parametrize("options", [{}, {"l1_ratio": 0.0}, {"fit_intercept": False}])
 def test_cross_validation(shape, options):

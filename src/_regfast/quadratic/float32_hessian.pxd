@@ -1,4 +1,3 @@
-from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner
 from _regfast.family.family cimport Family
 
@@ -17,17 +16,5 @@ cdef class Float32Hessian(Owner):
     cdef void keep(self, const int* kept, int count) noexcept nogil
     cdef void open(self, const double* image) noexcept nogil
     cdef void close(self, double* image) noexcept nogil
-
-
-cdef inline double float32_read(Float32Hessian hessian, int i, int output) noexcept nogil:
-    return kernel.float32_dot(
-        hessian.columns + i // hessian.repeat * hessian.ld, hessian.v + output * hessian.ld,
-        hessian.ld,
-    )
-
-
-cdef inline void float32_add(Float32Hessian hessian, int i, int output, double move) noexcept nogil:
-    kernel.float32_axpy(
-        move, hessian.columns + i // hessian.repeat * hessian.ld, hessian.v + output * hessian.ld,
-        hessian.ld,
-    )
+    cdef double read(self, int i, int output) noexcept nogil
+    cdef void add(self, int i, int output, double move) noexcept nogil

@@ -8,6 +8,7 @@ as sqrt(h) * v, so that each read needs no weights.
 from libc.math cimport sqrt
 from libc.string cimport memmove
 
+from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport padded
 from _regfast.base.table cimport PADDING
 
@@ -58,3 +59,13 @@ cdef class Float32Hessian(Owner):
         for k in range(self.family.n_outputs):
             for i in range(self.family.n):
                 image[k * self.family.ld + i] = self.v[k * self.ld + i] * self.inverse_roots[i]
+
+    cdef double read(self, int i, int output) noexcept nogil:
+        return kernel.float32_dot(
+            self.columns + i // self.repeat * self.ld, self.v + output * self.ld, self.ld
+        )
+
+    cdef void add(self, int i, int output, double move) noexcept nogil:
+        kernel.float32_axpy(
+            move, self.columns + i // self.repeat * self.ld, self.v + output * self.ld, self.ld
+        )

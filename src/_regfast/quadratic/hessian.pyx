@@ -10,8 +10,10 @@ holds G @ d in place of v. `read` and `add` are inlined from hessian.pxd.
 from libc.math cimport sqrt
 from libc.string cimport memset
 
+from _regfast.base.table cimport Variant
 from _regfast.base.team cimport part_start
 from _regfast.penalty.working_set cimport Coordinate
+from _regfast.quadratic.call_hessian cimport CallHessian
 
 cdef enum:
     MANY = 64  # coordinates from which a product is worth sharing among threads
@@ -31,6 +33,8 @@ cdef class Hessian(Owner):
             self.reserve(&self.total_curvature, self.family.n_outputs * sizeof(double))
             if self.family.probs:
                 self.softmax = SoftmaxHessian(self.family, self.working)
+            elif self.design.has_calls:
+                self.float32 = CallHessian(self.family, self.repeat, self.design, self.working)
             elif not self.design.sparse:
                 self.float32 = Float32Hessian(self.family, self.repeat)
 
@@ -165,7 +169,7 @@ cdef class Hessian(Owner):
         if self.float32 is not None:
             self.float32.append(i // self.repeat, column.values)
         squares = square_sum(column, curvature)
-        footprint.mass = column_dot(column, NULL, curvature)
+        footprint.mass = column_dot(column, NULL, curvature) if self.design.sparse else 0
         footprint.first = coord.output * self.family.ld
         footprint.centred_mass = footprint.mass - column.shift * self.total_curvature[coord.output]
         squares -= column.shift * (footprint.mass + footprint.centred_mass)
@@ -290,7 +294,13 @@ cdef class Hessian(Owner):
 
 cdef double square_sum(const Column* column, const double* weights) noexcept nogil:
     cdef double total = 0
+    cdef Variant squares
     cdef int i
+    if column.variant:
+        squares = column.variant[0]
+        for i in range(4):
+            squares.values[i] *= squares.values[i]
+        return kernel.call_dot(&squares, NULL, weights, column.count)
     if not column.rows:
         return kernel.weighted_dot(column.values, column.values, weights, column.count)
     for i in range(column.count):

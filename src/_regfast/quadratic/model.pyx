@@ -2,7 +2,6 @@
 
 from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.working_set cimport Coordinate
-from _regfast.quadratic.float32_hessian cimport float32_add, float32_read
 from _regfast.quadratic.hessian cimport add, read
 
 
@@ -113,7 +112,7 @@ cdef inline double visit(
     cdef int k
     for k in range(custom_width or 1):
         neg_grads[k] = block[k].neg_grad - (
-            float32_read(model.hessian.float32, i + k, block[k].output) if float32
+            model.hessian.float32.read(i + k, block[k].output) if float32
             else read(model.hessian, i + k, model.image)
         )
     if custom_width:
@@ -124,7 +123,7 @@ cdef inline double visit(
         for k in range(custom_width or 1):
             step = proposal[k] - block[k].coef
             if float32:
-                float32_add(model.hessian.float32, i + k, block[k].output, step)
+                model.hessian.float32.add(i + k, block[k].output, step)
             else:
                 add(model.hessian, i + k, step, model.image)
             block[k].coef = proposal[k]

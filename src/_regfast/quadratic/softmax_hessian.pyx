@@ -4,10 +4,10 @@ Row by row, h_kl = w p_k ((k == l) - p_l). The image gains a last vector m = sum
 (H v)_k = w p_k (v_k - m), and each output's h @ v becomes sum_l h_kl @ v_l.
 """
 
-from libc.string cimport memmove
+from libc.string cimport memmove, memset
 
 from _regfast.base.kernels cimport kernel
-from _regfast.design.design cimport column_dot
+from _regfast.design.design cimport column_add, column_dot
 
 
 cdef class SoftmaxHessian(Owner):
@@ -74,7 +74,9 @@ cdef class SoftmaxHessian(Owner):
             for entry in range(column.count):
                 mean[column.rows[entry]] += move * column.values[entry] * probs[column.rows[entry]]
         else:
-            kernel.multiply(column.values, probs, self.spare, self.n)
+            if column.variant:
+                column_add(column, 1, <double*> memset(self.spare, 0, self.n * sizeof(double)))
+            kernel.multiply(column.values or self.spare, probs, self.spare, self.n)
             kernel.axpy(move, self.spare, mean, self.n)
         for other in range(width):
             image[other * self.ld + self.n + 1] += move * self.masses[i * width + other]

@@ -181,5 +181,6 @@ cdef class SparseGram(Owner):
         cdef Py_ssize_t place = self.place_of[position], start = self.starts[place]
         cdef double shift = self.design.column(position).shift
         if place < self.n_full:
-            return Column(self.full + place * self.size, NULL, self.size, shift)
-        return Column(self.values + start, self.rows + start, self.starts[place + 1] - start, shift)
+            return Column(self.full + place * self.size, NULL, self.size, shift, NULL)
+        return Column(self.values + start, self.rows + start, self.starts[place + 1] - start, shift,
+                      NULL)
