@@ -147,9 +147,11 @@ class Penalty:
                 raise ValueError(f"bounds are not supported {message}; change them at {place}")
 
     def of_columns(self, columns: Ints) -> Self:
-        """For some of the features, if there are no groups."""
+        """For some of the features, which make up whole groups that do not overlap."""
         by_column = {name: getattr(self, name) for name in ("factors", "limits", "spreads")}
         kept = {name: v.take(columns, axis=-1) for name, v in by_column.items() if v is not None}
+        if self.groups is not None:
+            kept["groups"] = np.unique(self.groups[columns], return_inverse=True)[1]
         return replace(self, **kept)
 
 

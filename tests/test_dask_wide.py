@@ -58,6 +58,8 @@ def test_every_family(family, few_at_a_time):
         {"penalty_factor": np.where(np.arange(P) % 3000 == 9, 0, np.arange(P) % 3 + 1)},
         {"bounds": (np.where(np.arange(P) == 6000, 0.1, 0), None)},
         {"max_nonzero": 12},
+        {"feature_groups": np.arange(P) // 7},
+        {"feature_groups": np.arange(P) % 2801, "standardize": False, "l1_ratio": 0.8},
         {"y": np.column_stack([y, X[:, 11] + y])},
     ],
     ids=lambda options: "-".join(options),
@@ -90,6 +92,14 @@ def test_folds_share_their_passes():
     assert_close(result.fold_losses, cv_path(X, y, **options).fold_losses)
 
 
+def test_a_relaxed_fit():
+    options = {"alphas": 8, "eps": 0.2, "tol": 1e-10, "cv": 3, "relax": True}
+    ours, expected = cv_path(lazy(), y, **options), cv_path(X, y, **options)
+    assert ours.gamma == expected.gamma < 1
+    assert_close(ours.fold_losses, expected.fold_losses)
+    assert_close(ours.best.coef, expected.best.coef)
+
+
 def test_an_estimator():
     model = regfast.LassoCV(cv=KFold(2), alphas=8, eps=0.05).fit(lazy(), y)
     expected = regfast.LassoCV(cv=KFold(2), alphas=8, eps=0.05).fit(X, y)
@@ -109,7 +119,8 @@ def test_a_small_working_set_is_renewed_and_one_too_small_is_named():
         ({"l1_ratio": 0}, "l1_ratio below 0.01"),
         ({"alphas": [1.0, 0.0]}, "a penalty of 0"),
         ({"adaptive": True}, "adaptive=True"),
-        ({"feature_groups": np.arange(P)}, "feature_groups"),
+        ({"feature_groups": {"a": [0, 1], "b": [1, 2]}}, "an overlap of feature_groups"),
+        ({"feature_groups": np.arange(P) // 2, "group_sparsity": 0.5}, "with feature_groups"),
     ],
 )
 def test_refusals_read_nothing(options, message):

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import assert_certified, assert_close, assert_same_path
+from problems import forced_path
 from sklearn.model_selection import KFold, cross_val_predict
 
 import regfast
 from _regfast.base import kernels
 from regfast import Genotypes, cv_path, fit_path
+from regfast._data import calls as storage
 
 N, P = 203, 300
 rng = np.random.default_rng(0)
@@ -88,17 +90,51 @@ def test_every_family(G, family):
     assert path.feature_names == G.feature_names
 
 
+@pytest.mark.parametrize("family", [*RESPONSES, "two responses"])
+@pytest.mark.parametrize("groups", [None, np.arange(P + 2) // 2], ids=["alone", "grouped"])
+def test_sweeps_on_packed_calls(G, family, groups):
+    response = RESPONSES.get(family, np.column_stack([y, y + COMPLETE[:, 30]]))
+    options = SHORT | {"family": family if family in RESPONSES else "gaussian"}
+    options |= {"sample_weight": WEIGHTS, "feature_groups": groups}
+    expected = fit_path(filled(FEATURES, WEIGHTS), response, penalty_factor=FREE, **options)
+    assert_same_path(forced_path(G, response, form="implicit", **options), expected, 1e-4)
+
+
 @pytest.mark.parametrize("build", kernels.available())
+@pytest.mark.parametrize("form", ["gram", "implicit"])
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_rows_in_any_order_with_every_build(tmp_path, build, family):
+def test_rows_in_any_order_with_every_build(tmp_path, build, form, family):
     """They are enough for several blocks, and for two threads."""
     kernels.use(build)
     people = np.random.default_rng(1).integers(N, size=4501)
     rows = np.random.default_rng(2).integers(len(people), size=4203)
     X = Genotypes(write(tmp_path / "many", CALLS[people, :61], NAMES[:61]))[rows]
     response = RESPONSES[family][people[rows]]
-    path = fit_path(X, response, family=family, alphas=20, eps=0.05, n_jobs=2)
+    path = forced_path(X, response, family=family, form=form, alphas=20, eps=0.05, n_jobs=2)
     assert_certified(path, filled(CALLS[people[rows], :61]), response, family=family)
+
+
+@pytest.mark.parametrize("build", kernels.available())
+def test_screening_rare_variants_beside_an_outlier(tmp_path, build):
+    """The outlier sets the step to which residuals are rounded, which then hides the signal."""
+    kernels.use(build)
+    rng = np.random.default_rng(6)
+    calls = rng.binomial(2, np.geomspace(0.002, 0.5, P), (700, P)).astype(float)
+    calls[rng.random(calls.shape) < 0.1], calls[0] = np.nan, np.nan
+    response = np.append(1e5, filled(calls)[1:, ::30].sum(axis=1) + rng.normal(size=699))
+    X, options = Genotypes(write(tmp_path / "rare", calls)), SHORT | {"tol": 1e-14}
+    assert_same_path(fit_path(X, response, **options), fit_path(filled(calls), response, **options))
+
+
+def test_the_default_grid_ends_early_unless_validation_wants_more(G, monkeypatch):
+    monkeypatch.setattr(storage, "FEWEST_NONZERO", 5)
+    response = COMPLETE[:, :60:2].sum(axis=1) + 0.3 * y
+    short, whole = fit_path(G, response), fit_path(G, response, eps=0.01)
+    assert short.n_nonzero[-1] <= N // 10 + 2 < whole.n_nonzero[len(short)]
+    assert len(whole) == len(fit_path(G, response, l1_ratio=0)) == 100
+    result = cv_path(G, response, cv=3)
+    assert result.alpha_min == pytest.approx(cv_path(G, response, cv=3, eps=0.01).alpha_min)
+    assert result.best.n_nonzero > 30
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,8 @@ def fit_path(
     adaptive : bool
         Divide each penalty factor by the feature's relative size in a first ridge fit.
     max_nonzero : int, optional
-        The path ends before the first model that uses more features.
+        The path ends before the first model that uses more features. On `Genotypes` the default
+        grid ends at 5,000 variants, or at one for every ten people if that is more.
     preprocess : "auto", "robust", None or a scikit-learn transformer
         "auto" gives each level of a frame's text columns a feature, fills gaps with the mean
         and flags them, and turns dates into days. None refuses all those. "robust" also tames

@@ -75,13 +75,22 @@ class Remote(Storage):
         self.n_bytes, self.cells = 0, self.shape[0] * self.shape[1]
         self.precision = float(np.finfo(tiles.X.dtype if tiles.X.dtype == "f4" else float).eps)
         self.held: Held | None = None
+        self.groups: Ints | None = None  # of the columns; each is held whole
         self.lock = Lock()
+
+    def with_mates(self, ranked: Ints) -> Ints:
+        """These columns and the rest of their groups, each once, by the rank of the group."""
+        groups = np.arange(self.shape[1]) if self.groups is None else self.groups
+        kinds, first = np.unique(groups[ranked], return_index=True)
+        columns = np.flatnonzero(np.isin(groups, kinds))
+        return columns[np.argsort(first[np.searchsorted(kinds, groups[columns])], kind="stable")]
 
     def hold(self, columns: Ints, only: bool = False) -> Held:
         """Fetches those that it lacks, in one pass. With `only`, it lets the others go."""
         with self.lock:
             old = np.empty(0, np.intp) if self.held is None else self.held.columns
-            new = np.setdiff1d(columns if len(columns) or len(old) else [0], old)
+            columns = self.with_mates(columns if len(columns) or len(old) else np.zeros(1, np.intp))
+            new = np.setdiff1d(columns, old)
             if self.held is not None and not len(new):
                 return self.held
             strips = self.tiles.total(_cut, new, len(new))

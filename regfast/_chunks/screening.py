@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     factor: Floats
     l1: Floats  # infinite for a column that needs no test
     signs: Floats
+    groups: Ints
 
 
 @dataclass
@@ -62,6 +63,10 @@ def _judged(gradients: Floats, strip: list[Any]) -> list[tuple[Floats, Ints, Flo
         sizes = np.where(terms.signs, own * terms.signs, np.abs(own)) + slacks[:, None, None]
         sizes = np.linalg.norm(sizes, axis=1) if grouped and k > 1 else sizes.max(axis=1)
         ratios = sizes / terms.l1 / alphas[:, None]
+        _, group, counts = np.unique(terms.groups, return_inverse=True, return_counts=True)
+        if len(counts) < len(group):  # a group stays at 0 if each strip's part of it would
+            squares = np.array([np.bincount(group, row) for row in np.maximum(ratios, 0) ** 2])
+            ratios = np.sqrt(squares / counts)[:, group]
         first = np.vstack([ratios > NEAR, np.ones(len(terms.l1), bool)]).argmax(axis=0)
         then = ratios[np.minimum(first, len(alphas) - 1), np.arange(len(first))]
         verdicts.append((ratios.max(axis=1), first, then))
@@ -104,10 +109,9 @@ def fetch(X: Remote, needed: Ints, wanted: Ints) -> None:
     held = X.hold(needed[:1])
     room = parse_bytes(dask.config.get(ROOM, USUAL_ROOM))
     most = int(room / max(held.X.n_bytes / len(held.columns), 1))
-    ranked = np.concatenate([needed, wanted, held.columns])
-    ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
+    ranked = X.with_mates(np.concatenate([needed, wanted, held.columns]))
     # Without room to spare, the rounds would crawl.
-    if (count := len(np.unique(needed))) * 1.1 >= most:
+    if (count := len(X.with_mates(needed))) * 1.1 >= most:
         raise ValueError(
             f"the model needs {count:,} columns of the Dask array and room for more, but only "
             f"{most:,} fit in the {format_bytes(room)} for its working set. End the path sooner "

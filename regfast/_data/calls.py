@@ -24,6 +24,7 @@ from regfast._types import Floats, Ints
 
 MISSING = 1  # the code of such a call
 MOST_NAMED = 10
+FEWEST_NONZERO, PEOPLE_PER_VARIANT = 5000, 10  # the size at which a default path ends
 
 
 class Calls(Storage):
@@ -37,6 +38,7 @@ class Calls(Storage):
         self.cells = self.shape[0] * self.shape[1]
         self.n_bytes, self.n_dense = self.cells // 4, len(self.variants.covariates)
         self.fills = np.full(self.shape[1], np.nan)
+        self.usual_nonzero = max(FEWEST_NONZERO, self.shape[0] // PEOPLE_PER_VARIANT)
 
     @cached_property
     def has_gaps(self) -> bool:

@@ -40,6 +40,7 @@ class Storage(ABC):
     precision: float  # the relative rounding of a stored cell
     is_full: bool  # every cell is stored, so that blocks of it multiply at BLAS's rate
     variants: Variants | None = None  # what its columns are, if they are genotypes
+    usual_nonzero: int | None = None  # where the default grid ends, unless it gets to its own end
 
     @property
     def largest_gram(self) -> int:

@@ -21,6 +21,7 @@ from regfast._chunks.remote import Held, Remote
 from regfast._chunks.screening import Screening, Terms, fetch, screen
 from regfast._chunks.tiles import Tiles
 from regfast._data.rows import Given
+from regfast._data.storage import by_column
 from regfast._datasets.dataset import Dataset, Fold, Plan, Result
 from regfast._datasets.lazy import OnDask
 from regfast._datasets.memory import InMemory, RowFold
@@ -29,11 +30,11 @@ from regfast._datasets.summary import MOST_CELLS
 from regfast._families import Units
 from regfast._problem import Problem
 from regfast._records.solutions import Solutions, joined
-from regfast._solvers.fitter import Fitter
+from regfast._solvers.fitter import Fitter, refit
 from regfast._solvers.iterative import NEARLY_RIDGE
 from regfast._solvers.penalties import ScaledPenalty, default_eps
 from regfast._solvers.samples import RowSample, Sample, row_samples
-from regfast._types import Floats
+from regfast._types import Floats, Ints
 
 RESIDUAL_CELLS = 1 << 23  # that one fold sends with a pass
 ABREAST = 12  # folds that share their passes
@@ -50,14 +51,14 @@ def on_dask(given: Given, problem: Problem, plan: Plan | None) -> Dataset:
     return (WideOnDask if is_wide and not check.is_frame(given.X) else OnDask)(given, problem, plan)
 
 
-def require_screening(problem: Problem, relax: bool = False) -> None:
+def require_screening(problem: Problem) -> None:
     penalty = problem.penalty
     refused = {
         f"l1_ratio below {NEARLY_RIDGE}": penalty.l1_ratio < NEARLY_RIDGE,
         "a penalty of 0": not problem.has_own_grid and problem.alphas[-1] == 0,
-        "feature_groups": problem.request.feature_groups is not None,
+        "an overlap of feature_groups": penalty.overlap is not None,
+        "group_sparsity with feature_groups": penalty.sparsity and penalty.groups is not None,
         "adaptive=True": penalty.adaptive,
-        "relax=True": relax,
         f"family={problem.family.name!r}": not problem.family.smooth,
     }
     if names := [name for name, is_asked in refused.items() if is_asked]:
@@ -65,6 +66,11 @@ def require_screening(problem: Problem, relax: bool = False) -> None:
             f"{names[0]} is not supported on a wide Dask array, of which only a few columns come "
             "into memory; leave it out, use fewer columns, or call .compute() on X"
         )
+
+
+def _renumbered(path: Solutions, numbers: Callable[[Ints], Ints]) -> Solutions:
+    separating = numbers(np.array(path.separating, np.intp))
+    return replace(path, columns=numbers(path.columns), separating=tuple(separating.tolist()))
 
 
 class WideSample(RowSample):
@@ -97,7 +103,8 @@ class RoundsFit:
         if (limits := problem.penalty.limits) is not None:
             self.signs = 1.0 * (limits[0] == 0) - (limits[1] == 0)
             is_required |= (limits[0] > 0) | (limits[1] < 0)
-        self.required = np.flatnonzero(is_required)
+        self.required, groups = np.flatnonzero(is_required), problem.penalty.groups
+        self.groups = np.arange(len(self.l1)) if groups is None else groups
 
     def span(self) -> tuple[float, float]:
         """The columns that enter first are those that the empty model's residual brings."""
@@ -115,14 +122,17 @@ class RoundsFit:
         while len(alphas) and not (parts and parts[-1].n_nonzero.max() > most):
             held, sample, path = self._on_held(alphas[:ahead])
             if count := self._proved(held, sample, path):
-                path = path.take(slice(count))
-                separating = tuple(held.columns[list(path.separating)].tolist())
-                parts.append(
-                    replace(path, columns=held.columns[path.columns], separating=separating)
-                )
+                parts.append(_renumbered(path.take(slice(count)), held.columns.__getitem__))
                 alphas, self.team.n_solved = alphas[count:], self.team.n_solved + count
             self.team.report()
         return reduce(joined, parts)
+
+    def refit(self, path: Solutions) -> Solutions:
+        self.sample.X.hold(path.columns)
+        held, sample = self.sample.on_held(self.team)
+        own = replace(self.problem, penalty=self.problem.penalty.of_columns(held.columns))
+        path = refit(sample, own, self.team, _renumbered(path, held.places))
+        return _renumbered(path, held.columns.__getitem__)
 
     def _fitter(self, problem: Problem, team: Team) -> tuple[Held, RowSample, Fitter]:
         """On the held columns."""
@@ -161,7 +171,8 @@ class RoundsFit:
         l1, used = self.l1.copy(), np.zeros((count, len(held.columns)), bool)
         l1[held.columns], used[:, path.columns] = np.inf, path.coefs.any(axis=1)
         used[:, held.places(self.required)] = True
-        terms, slacks = Terms(whole.centre, whole.factor, l1, self.signs), np.sqrt(2 * gaps * peaks)
+        terms = Terms(whole.centre, whole.factor, l1, self.signs, self.groups)
+        slacks = np.sqrt(2 * gaps * peaks)
         alphas = np.maximum(path.alphas, TINY)  # a family's pilot fit may have no penalty
         return whole.ask(
             Screening(residuals, alphas, slacks, whole.family.grouped, terms, used, held.columns)
@@ -170,11 +181,12 @@ class RoundsFit:
 
 class WideOnDask(InMemory):
     def __init__(self, given: Given, problem: Problem, plan: Plan | None) -> None:
-        require_screening(problem, plan is not None and plan.relax)
+        require_screening(by_column(problem, None, given.X.shape[1]))
         self.X = Remote(Tiles(given.X))
         lazy = {name: v for name, v in vars(given).items() if name != "X" and check.is_lazy(v)}
         (computed,) = dask.compute(lazy)  # type: ignore[attr-defined,no-untyped-call]
         super().__init__(replace(given, X=self.X, **computed), problem)
+        self.X.groups = self.problem.penalty.groups
 
     def run(self, job: Callable[[], Result], team: Team) -> Result:
         self.X.tiles.options["num_workers"] = team.size

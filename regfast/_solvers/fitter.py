@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from regfast._problem import Problem
 from regfast._records.solutions import Solutions, joined
 from regfast._solvers.basis import on_basis, rotatable
 from regfast._solvers.freedom import estimated_freedoms
-from regfast._solvers.iterative import IterativeFit, suits_sparse_gram
+from regfast._solvers.iterative import NEARLY_RIDGE, IterativeFit, suits_sparse_gram
 from regfast._solvers.learning import learn
 from regfast._solvers.penalties import scales
 from regfast._solvers.ridge import RidgeFit, can_decompose
@@ -174,12 +174,24 @@ def _adapted(sample: Sample, problem: Problem, team: Team) -> Problem:
 def refit(sample: Sample, problem: Problem, team: Team, path: Solutions) -> Solutions:
     """The unpenalised fit on the support of each solution."""
     sample = sample.under(path.learnt.family) if path.learnt else sample
+    if own := sample.own_solver(problem, team):
+        return cast(Solutions, own.refit(path))
     fit = IterativeFit(sample, problem, team, only=path.columns)
     return _completed(sample, fit.refit(replace(path, thresholds=None)))
 
 
+def with_usual_end(sample: Sample, problem: Problem, reached: int = 0) -> Problem:
+    """Ends a default grid at the storage's `usual_nonzero`, or at twice the size `reached`."""
+    most, penalty = sample.held and sample.held.data.X.usual_nonzero, problem.penalty
+    is_default = problem.has_own_grid and problem.eps is None and problem.max_nonzero is None
+    if not (most and is_default and penalty.l1_ratio >= NEARLY_RIDGE):
+        return problem
+    return replace(problem, max_nonzero=max(most + int(np.sum(penalty.factors == 0)), 2 * reached))
+
+
 def solve_sample(sample: Sample, problem: Problem, team: Team) -> Solutions:
     """The path on the given grid or the default one."""
+    problem = with_usual_end(sample, problem)
     fitter = Fitter(sample, problem, team)
     solutions = fitter.solve(fitter.grid())
     if not len(solutions.alphas):

@@ -12,7 +12,7 @@ from regfast._records.solutions import Solutions, joined
 from regfast._records.validation import Curve
 from regfast._results.fitted import Path
 from regfast._results.validation import CrossValidation
-from regfast._solvers.fitter import Fitter
+from regfast._solvers.fitter import Fitter, with_usual_end
 from regfast._validation.evidence import gather, with_dispersion
 from regfast._validation.out_of_fold import out_of_fold
 from regfast._validation.outliers import find_outliers
@@ -55,7 +55,10 @@ class Candidate:
         step = alphas[-1] / alphas[-2]
         count = min(max(round(np.log(0.1) / np.log(step)), 1), len(alphas))
         problem = replace(self.problem, alphas=alphas[-1] * step ** np.arange(1, count + 1))
-        path = Fitter(validator.sample(problem), problem, validator.team).solve(problem.alphas)
+        sample = validator.sample(problem)
+        most = with_usual_end(sample, self.problem, int(self.path.n_nonzero[-1])).max_nonzero
+        problem = replace(problem, max_nonzero=most)
+        path = Fitter(sample, problem, validator.team).solve(problem.alphas)
         if not len(path.alphas):
             return self
         losses = self.losses.then(Candidate.of(validator, problem, path).losses)
