@@ -1,7 +1,10 @@
 """Lasso paths on generated PLINK files with linked variants.
 
-    python benchmarks/peers/genotypes.py 5000x50000            # against adelie
-    python benchmarks/peers/genotypes.py 100000x500000 --alone  # time and private memory
+    python benchmarks/peers/genotypes.py 5000x50000 --peers adelie bigstatsr --folder /some/where
+    python benchmarks/peers/genotypes.py 100000x500000 --peers  # alone: time and private memory
+
+With `--folder`, the generated files and the peers' results are kept there, so that a later run
+times only regfast. Delete the `.npz` files to time the peers again.
 
 regfast's path ends at `--nonzero` variants, and adelie gets the same penalties. Both minimise the
 same objective, which is then worked out from their coefficients. Times leave out the writing of
@@ -15,6 +18,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +54,14 @@ def generate(stem, n, p):
             file.write((~(a | b) | gone) & LOW_BITS | (~(a & b | gone) & LOW_BITS) << 1)
     Path(f"{stem}.bim").write_text("".join(f"1 rs{j} 0 {j + 1} A G\n" for j in range(p)))
     Path(f"{stem}.fam").write_text("".join(f"f{i} p{i} 0 0 0 -9\n" for i in range(n)))
+
+
+def unpacked(stem, n, p):
+    """Each variant as bytes, with -9 for a missing call, and its other calls."""
+    by_byte = np.int8([2, -9, 1, 0])[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3].view(np.int32)
+    for stored in np.asarray(np.memmap(f"{stem}.bed", np.uint8, "r", 3)).reshape(p, -1):
+        calls = by_byte.take(stored).view(np.int8)[:n]
+        yield calls, calls[calls >= 0]
 
 
 def filled(X):
@@ -89,18 +101,14 @@ def measured(call):
     return result, time.perf_counter() - start, peak[0] * 1024 / 1e9
 
 
-def run_adelie(stem, n, p, family, threads):
+def serve_adelie(stem, n, p, family, threads):
     """In adelie's own environment. A penalty factor of one standard deviation standardises."""
     import adelie
 
     io = adelie.io.snp_unphased(f"{stem}.snpdat")
-    if not Path(f"{stem}.snpdat").exists():
-        stored = np.memmap(f"{stem}.bed", np.uint8, "r", 3).reshape(p, -1)
-        by_byte = np.int8([2, -9, 1, 0])[np.arange(256)[:, None] >> [0, 2, 4, 6] & 3]
+    if not Path(f"{stem}.spreads.npy").exists():
         calls, spreads = np.empty((p, n), np.int8), np.empty(p)
-        for j in range(p):
-            calls[j] = by_byte[stored[j]].ravel()[:n]
-            called = calls[j][calls[j] >= 0]
+        for j, (calls[j], called) in enumerate(unpacked(stem, n, p)):
             spreads[j] = called.std() * (len(called) / n) ** 0.5
         io.write(calls.T, n_threads=threads)
         np.save(f"{stem}.spreads.npy", spreads)
@@ -117,24 +125,38 @@ def run_adelie(stem, n, p, family, threads):
     np.savez(f"{stem}.answer.npz", coef=coef, intercept=state.intercepts[-1], seconds=seconds)
 
 
-def run_bigstatsr(stem, X, y, family, alphas):
-    """It takes a byte for each call, so a missing one gets the rounded mean."""
+def run_adelie(stem, X, y, family, alphas, threads):
+    np.savez(f"{stem}.job.npz", y=y, alphas=alphas)
+    job = ["x".join(map(str, X.shape)), f"--threads={threads}", "--families", family]
+    subprocess.run([PEERS / "adelie/bin/python", __file__, *job, "--serve", stem], check=True)
+    theirs = np.load(f"{stem}.answer.npz")
+    value = objective(X, y, family, alphas[-1], theirs["coef"], theirs["intercept"])
+    return {"seconds": theirs["seconds"], "size": np.count_nonzero(theirs["coef"]), "value": value}
+
+
+def run_bigstatsr(stem, X, y, family, alphas, threads):
+    """It takes a byte for each call, so a missing one gets the rounded mean. It uses one thread."""
     if not Path(f"{stem}.bk").exists():
-        with open(f"{stem}.bk", "wb") as file:
-            for first in range(0, X.shape[1], 200):
-                file.write(filled(X[:, first : first + 200]).round().astype(np.uint8).T.tobytes())
+        with open(f"{stem}.part", "wb") as file:
+            for calls, called in unpacked(stem, *X.shape):
+                file.write(np.where(calls < 0, np.int8(round(called.mean())), calls))
+        Path(f"{stem}.part").rename(f"{stem}.bk")
     np.savetxt(f"{stem}.y", y)
     np.savetxt(f"{stem}.alphas", alphas)
     script = Path(__file__).with_name("bigstatsr.R")
     job = [PEERS / "bigstatsr/bin/Rscript", script, stem, *map(str, X.shape), family]
     seconds, size = subprocess.run(job, check=True, stdout=subprocess.PIPE).stdout.split()
-    print(f"  bigstatsr {float(seconds):6.2f} s, {int(size):,} variants", flush=True)
+    return {"seconds": float(seconds), "size": int(size), "value": np.nan}
+
+
+RUNS = {"adelie": run_adelie, "bigstatsr": run_bigstatsr}
 
 
 def compare(stem, n, p, arguments):
     import regfast
 
-    generate(stem, n, p)
+    if not Path(f"{stem}.fam").exists():
+        generate(stem, n, p)
     X = regfast.Genotypes(stem)
     scores = liability(X)
     for family in arguments.families:
@@ -149,21 +171,21 @@ def compare(stem, n, p, arguments):
             f"gap {path.gaps.max():.0e}\n  regfast {seconds:8.2f} s, {memory:.2f} GB private",
             flush=True,
         )
-        if arguments.bigstatsr:
-            run_bigstatsr(stem, X, y, family, path.alphas)
-        if arguments.alone:
-            continue
-        np.savez(f"{stem}.job.npz", y=y, alphas=path.alphas)
-        job = [arguments.size, f"--threads={arguments.threads}", "--families", family]
-        subprocess.run([PEERS / "adelie/bin/python", __file__, *job, "--peer", stem], check=True)
-        theirs = np.load(f"{stem}.answer.npz")
-        excess = objective(X, y, family, last.alpha, theirs["coef"], theirs["intercept"])
-        excess /= objective(X, y, family, last.alpha, last.coef, last.intercept)
-        print(
-            f"  adelie  {theirs['seconds']:8.2f} s, {theirs['seconds'] / seconds:.1f} times as "
-            f"long; its last objective over regfast's is 1{excess - 1:+.0e}",
-            flush=True,
-        )
+        for peer in arguments.peers:
+            kept = Path(f"{stem}.{peer}.{family}.{len(path)}.{arguments.threads}.npz")
+            if not (is_old := kept.exists()):
+                np.savez(kept, **RUNS[peer](stem, X, y, family, path.alphas, arguments.threads))
+            theirs, ours = (
+                np.load(kept),
+                objective(X, y, family, last.alpha, last.coef, last.intercept),
+            )
+            excess = f"; its objective over ours is 1{theirs['value'] / ours - 1:+.0e}"
+            print(
+                f"  {peer:9} {theirs['seconds']:6.2f} s{' in an earlier run' * is_old}, "
+                f"{theirs['seconds'] / seconds:.1f} times as long, {theirs['size']:,} variants"
+                f"{excess * bool(np.isfinite(theirs['value']))}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
@@ -172,14 +194,14 @@ if __name__ == "__main__":
     parser.add_argument("--nonzero", type=int, default=3000)
     parser.add_argument("--families", nargs="+", default=["gaussian", "binomial"])
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--alone", action="store_true", help="leave adelie out")
-    parser.add_argument("--bigstatsr", action="store_true", help="time it too")
-    parser.add_argument("--folder", help="for the files, which are removed afterwards")
-    parser.add_argument("--peer", help=argparse.SUPPRESS)
+    parser.add_argument("--peers", nargs="*", choices=RUNS, default=["adelie"])
+    parser.add_argument("--folder", help="keeps the files and the peers' results")
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    shape = map(int, arguments.size.split("x"))
-    if arguments.peer:
-        run_adelie(arguments.peer, *shape, *arguments.families, arguments.threads)
+    shape, kept = map(int, arguments.size.split("x")), arguments.folder
+    if arguments.serve:
+        serve_adelie(arguments.serve, *shape, *arguments.families, arguments.threads)
     else:
-        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
-            compare(f"{folder}/people", *shape, arguments)
+        with nullcontext(kept) if kept else tempfile.TemporaryDirectory() as folder:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            compare(f"{folder}/{arguments.size}", *shape, arguments)
