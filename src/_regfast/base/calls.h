@@ -11,6 +11,7 @@ typedef singles_bits ints;
 #define load_shorts(p) (*(const shorts *)(p))
 #define load_ints(p) (*(const ints *)(p))
 #define no_ints() ((ints){0})
+#define half_of(pairs, high) ((high) ? (singles)((pairs) & -65536) : (singles)((pairs) << 16))
 #define as_singles(x) CONVERT(x, singles)
 INLINE int total_ints(ints x) { int s = 0; EACH(2 * LANES) s += x[k]; return s; }
 
@@ -20,8 +21,8 @@ typedef vec call_table;
 typedef struct { __m512 by[2]; } singles_table;
 typedef struct { __m512i by[2]; } shorts_table;
 #define table_of(values) _mm512_broadcast_f64x4(_mm256_loadu_pd(values))
-INLINE singles_table table_of_singles(const double *values) {
-    __m512 low = _mm512_broadcast_f32x4(_mm256_cvtpd_ps(_mm256_loadu_pd(values)));
+INLINE singles_table table_of_singles(const double *values, float factor) {
+    __m512 low = _mm512_broadcast_f32x4(_mm256_cvtpd_ps(_mm256_loadu_pd(values))) * factor;
     ints second = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
     return (singles_table){{low, _mm512_permutevar_ps(low, (__m512i)second)}};
 }
@@ -43,8 +44,8 @@ typedef __m256 call_table, singles_table;
 typedef __m256i shorts_table;
 #define table_of(values) _mm256_permutevar8x32_ps( \
     (__m256)_mm256_loadu_pd(values), _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7))
-#define table_of_singles(values) _mm256_set_m128( \
-    _mm256_cvtpd_ps(_mm256_loadu_pd(values)), _mm256_cvtpd_ps(_mm256_loadu_pd(values)))
+#define table_of_singles(values, factor) (_mm256_set_m128( \
+    _mm256_cvtpd_ps(_mm256_loadu_pd(values)), _mm256_cvtpd_ps(_mm256_loadu_pd(values))) * (float)(factor))
 #define table_of_shorts(values) _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)(values)))
 #define pick(table, calls, v) (vec)_mm256_permutevar8x32_ps(table, (__m256i)( \
     ((singles_bits)_mm256_set1_epi32(WORD((calls) + (v))) >> (singles_bits){0, 0, 2, 2, 4, 4, 6, 6} \
@@ -62,9 +63,9 @@ INLINE call_table table_of(const double *values) {
     EACH(16) table.pairs[k] = (vec){values[k & 3], values[k >> 2]};
     return table;
 }
-INLINE singles_table table_of_singles(const double *values) {
+INLINE singles_table table_of_singles(const double *values, float factor) {
     singles_table table;
-    EACH(4) table.by[k] = (ints)splat_singles(values[k]);
+    EACH(4) table.by[k] = (ints)splat_singles(values[k] * factor);
     return table;
 }
 INLINE shorts_table table_of_shorts(const short *values) {

@@ -61,6 +61,14 @@ ctypedef struct WholeVariant:
     const unsigned char* calls
     short values[4]  # at most LARGEST_CALL
 
+ctypedef struct Visit:  # image += move * weights * added, if that is given; then read @ image
+    const Variant* added
+    const Variant* read
+    float move
+    const unsigned short* weights  # the high halves of floats; those of two vectors alternate
+    int n_ones  # the first so many weights are 1
+    float* image
+
 ctypedef struct Rounding:  # of one column
     double step, error
 
@@ -153,7 +161,7 @@ ctypedef struct Kernels:
     void (*call_dots)(const Variant*, int, int, Vectors, double*, Py_ssize_t) noexcept nogil
     void (*call_combine)(const Variant*, int, int, int, double*) noexcept nogil
     double (*call_dot)(const Variant*, const double*, const double*, int) noexcept nogil
-    double (*call_visit)(const Variant*, const Variant*, const float*, float*, int) noexcept nogil
+    double (*call_visit)(const Visit*, int, int) noexcept nogil
     void (*call_estimates)(const WholeVariant*, Indices, const short*, int, double*) noexcept nogil
     bint (*as_whole)(const double*, int, short*) noexcept nogil
     void (*whole_gram)(const short*, int, int, const double*, double, double, double*,

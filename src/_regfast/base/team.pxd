@@ -20,6 +20,7 @@ cdef class Team:
 
     cdef int parts(self, double work) noexcept nogil
     cdef int run(self, Task task, void* context, double work) except -1 nogil
+    cdef void share(self, Task task, void* context, int parts) noexcept nogil
     cdef int poll(self) except -1 nogil
 
 

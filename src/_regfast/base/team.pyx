@@ -85,12 +85,18 @@ cdef class Team:
 
     cdef int run(self, Task task, void* context, double work) except -1 nogil:
         """Calls task(context, part, parts) for each of `self.parts(work)` parts, and waits."""
-        cdef int part, parts = self.parts(work)
+        cdef int parts = self.parts(work)
         if parts > 1 and not (self.started or self.closing):
             self.shared_work += work
             if self.shared_work > WORTH_STARTING:
                 with gil:
                     self._start()
+        self.share(task, context, parts)
+        return self.poll() if work > SMALLEST_PART else 0
+
+    cdef void share(self, Task task, void* context, int parts) noexcept nogil:
+        """The same for up to `size` parts, on the threads that have been started, if any."""
+        cdef int part
         self.task, self.context, self.n_parts = task, context, parts
         for part in range(1, parts if self.started else 1):
             PyThread_release_lock(self.offered[part])
@@ -101,7 +107,6 @@ cdef class Team:
                 task(context, part, parts)
             else:
                 wait_for(self.finished[part])
-        return self.poll() if work > SMALLEST_PART else 0
 
     cdef int poll(self) except -1 nogil:
         if monotonic() > self.next_poll:

@@ -16,7 +16,7 @@ from _regfast.base.table cimport (
     HIGH, INVERSE, LOOKAHEAD, LOW, MASS, MEMORY, N_TERMS, SINGLE_RUN, ZERO, Codes, ColumnStats,
     Compressed, Drift, Entry, History, Indices, Kernels, LaneScan, LaneState, Lines, Rounding, Side,
     Strided, Track, Triangle, Vectors,
-    FLOAT32, FLOAT64, INT8, SMALL_WHOLE, WHOLE_RUN, Variant, WholeVariant,
+    FLOAT32, FLOAT64, INT8, SMALL_WHOLE, WHOLE_RUN, Variant, Visit, WholeVariant,
 )
 
 cdef extern from *:

@@ -7,7 +7,7 @@ cdef extern from "calls.h" nogil:
     ctypedef short shorts  # 4 * LANES of them
     ctypedef int ints  # 2 * LANES
     call_table table_of(const double* values)
-    singles_table table_of_singles(const double* values)
+    singles_table table_of_singles(const double* values, float factor)
     shorts_table table_of_shorts(const short* values)
     vec pick(call_table table, const unsigned char* calls, int v)
     singles pick_singles(singles_table table, ints words, int s)
@@ -16,6 +16,7 @@ cdef extern from "calls.h" nogil:
     ints load_ints(const void* p)
     ints no_ints()
     ints pair_products(shorts a, shorts b)  # a[0] * b[0] + a[1] * b[1], ...
+    singles half_of(ints pairs, bint high)
     singles as_singles(ints x)
     int total_ints(ints x)
 
@@ -82,12 +83,12 @@ cdef double call_dot(
 ) noexcept nogil:
     """sum(variant * weights * other), where no weights means ones."""
     cdef call_table table = table_of(variant.values)
-    cdef vec x, even = splat(0), odd = splat(0)
+    cdef vec x, a = splat(0), b = splat(0), c = splat(0), d = splat(0)
     cdef int v
     for v in range(vectors(n)):
         x = load(other, v, n) * load(weights, v, n) if weights else load(other, v, n)
-        even, odd = odd, even + pick(table, variant.calls, v) * x
-    return total(even + odd)
+        a, b, c, d = b, c, d, a + pick(table, variant.calls, v) * x
+    return total((a + b) + (c + d))
 
 
 cdef void call_combine(
@@ -121,39 +122,47 @@ cdef inline void add_variants(
         store(out, v, n, x)
 
 
-cdef double call_visit(
-    const Variant* added, const Variant* read, const float* weights, float* image, int n
-) noexcept nogil:
-    """image += weights * added, if that is given; then returns read @ image. See `dealt`."""
-    if added:
-        return visit_calls(True, added, read, weights, image, n)
-    return visit_calls(False, read, read, weights, image, n)
+cdef double call_visit(const Visit* visit, int start, int stop) noexcept nogil:
+    """On these rows, which are whole chunks. See `dealt`."""
+    if not visit.added:
+        return visit_rows(visit, False, False, start, stop)
+    cdef int middle = min(max(visit.n_ones, start), stop)
+    cdef double product = visit_rows(visit, True, False, start, middle) if start < middle else 0
+    return product + visit_rows(visit, True, True, middle, stop) if middle < stop else product
 
 
-cdef inline double visit_calls(
-    bint adds, const Variant* added, const Variant* read, const float* weights, float* image, int n
+cdef inline double visit_rows(
+    const Visit* visit, bint adds, bint weighs, int start, int stop
 ) noexcept nogil:
-    cdef singles_table added_table = table_of_singles(added.values)
-    cdef singles_table read_table = table_of_singles(read.values)
-    cdef const unsigned char* added_calls = added.calls
-    cdef const unsigned char* read_calls = read.calls
+    cdef const Variant* moved = visit.added if adds else visit.read
+    cdef singles_table added_table = table_of_singles(moved.values, visit.move)
+    cdef singles_table read_table = table_of_singles(visit.read.values, 1)
+    cdef const unsigned char* added = moved.calls
+    cdef const unsigned char* read = visit.read.calls
+    cdef const unsigned short* weights = visit.weights + start
+    cdef float* image = visit.image + start
     cdef ints added_words, read_words
     cdef singles[4] sums
-    cdef singles x
+    cdef singles x, move
     cdef int chunk, _byte, s
     for s in range(4):
         sums[s] = splat_singles(0)
-    for chunk in range((n + 32 * LANES - 1) // (32 * LANES)):
-        added_words = load_ints(added_calls + chunk * 8 * LANES)
-        read_words = load_ints(read_calls + chunk * 8 * LANES)
+    for chunk in range(start // (32 * LANES), stop // (32 * LANES)):
+        prefetch(read + chunk * 8 * LANES + 3072)
+        added_words = load_ints(added + chunk * 8 * LANES)
+        read_words = load_ints(read + chunk * 8 * LANES)
         for _byte in range(4):
             for s in range(4):
-                x = load_singles(image)
+                x = load_singles(image + s * 2 * LANES)
                 if adds:
-                    x += pick_singles(added_table, added_words, s) * load_singles(weights)
-                    store_singles(image, x)
+                    move = pick_singles(added_table, added_words, s)
+                    if weighs:
+                        x += move * half_of(load_ints(weights + s // 2 * 4 * LANES), s % 2)
+                    else:
+                        x += move
+                    store_singles(image + s * 2 * LANES, x)
                 sums[s] += pick_singles(read_table, read_words, s) * x
-                image, weights = image + 2 * LANES, weights + 2 * LANES
+            image, weights = image + 8 * LANES, weights + 8 * LANES
             added_words >>= 8
             read_words >>= 8
     return total_singles((sums[0] + sums[1]) + (sums[2] + sums[3]))

@@ -185,7 +185,7 @@ cdef class CallDesign(Design):
         return 10 + 0.03 * self.n
 
     cdef double visit_cost(self) noexcept nogil:
-        return 40 + 0.03 * self.n
+        return 40 + 0.035 * self.n
 
     cdef double product_cost(self) noexcept nogil:
         return 1 + 0.022 * self.n

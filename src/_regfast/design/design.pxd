@@ -78,9 +78,10 @@ cdef class Design(Owner):
 
 
 cdef inline Variant scaled(const Variant* variant, double factor) noexcept nogil:
-    cdef Variant result = variant[0]
+    cdef Variant result
+    result.calls = variant.calls
     for code in range(4):
-        result.values[code] *= factor
+        result.values[code] = variant.values[code] * factor
     return result
 
 

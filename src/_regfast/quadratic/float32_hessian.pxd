@@ -6,6 +6,7 @@ cdef class Float32Hessian(Owner):
     cdef Family family
     cdef Py_ssize_t ld
     cdef int repeat
+    cdef double reduction  # of the moves, past which its rounding would make sweeps useless
     cdef float* columns  # times the root of the curvature
     cdef float* v
     cdef double* roots

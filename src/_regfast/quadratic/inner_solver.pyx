@@ -23,6 +23,7 @@ cdef enum:
 cdef double FLOAT32_REDUCTION = 1e-5  # the most that float32 sweeps can shrink the first move by
 cdef double GRAM_REDUCTION = 0.03  # a factor on `reduction`, where sweeps cost less than a pass
 cdef double MOST_DAMPING = 1.6  # a factor on the curvature, which makes each move fall short
+cdef double CALLS_DAMPING = 1.25  # variants are linked only with their neighbours
 cdef double DAMPING_RATE = 0.05  # added to the damping for each unit of the common factor
 cdef double REGROWTH = 1.3  # of the working set, before that factor is measured again
 
@@ -95,6 +96,8 @@ cdef class InnerSolver(Owner):
             return self.admit_and_polish(accuracy)
         if self.model.hessian.sparse_gram is not None:
             reduction *= GRAM_REDUCTION
+        elif self.model.hessian.float32 is not None:
+            reduction = max(reduction, self.model.hessian.float32.reduction)
         # Sweeps on a mere bound can only find the active set; conjugate gradients then do the work.
         cdef bint by_gradients = self.smooth or self.model.hessian.is_bound()
         if not by_gradients and self.accelerated_sweeps(&accuracy, reduction):
@@ -159,7 +162,7 @@ cdef class InnerSolver(Owner):
         if not self.model.hessian.reads_rows() or self.model.penalty.curved or not size:
             return 1
         if not self.model.hessian.footprints[0].column.rows:
-            return MOST_DAMPING
+            return CALLS_DAMPING if self.model.hessian.design.has_calls else MOST_DAMPING
         if size > REGROWTH * self.size_at_damping:
             self.reserve(&self.mixed, (size + self.model.hessian.length) * sizeof(double))
             self.reserve(&self.heads, size * sizeof(int))
