@@ -13,7 +13,6 @@ typedef singles_bits ints;
 #define no_ints() ((ints){0})
 #define half_of(pairs, high) ((high) ? (singles)((pairs) & -65536) : (singles)((pairs) << 16))
 #define as_singles(x) CONVERT(x, singles)
-INLINE int total_ints(ints x) { int s = 0; EACH(2 * LANES) s += x[k]; return s; }
 
 #if LANES == 8
 /* An index has room for two calls, so a table for each of them spares every other shift. */
@@ -38,6 +37,7 @@ INLINE shorts_table table_of_shorts(const short *values) {
 #define pick_shorts(table, words, s) \
     (shorts)_mm512_permutexvar_epi16((__m512i)((words) >> (s) / 2 * 4), (table).by[(s) % 2])
 #define pair_products(a, b) (ints)_mm512_madd_epi16((__m512i)(a), (__m512i)(b))
+#define total_ints(x) _mm512_reduce_add_epi32((__m512i)(x))
 #elif LANES == 4
 /* The low halves of the four doubles, then their high halves. */
 typedef __m256 call_table, singles_table;
@@ -54,7 +54,14 @@ typedef __m256i shorts_table;
 #define pick_shorts(table, words, s) \
     (shorts)_mm256_shuffle_epi8(table, (__m256i)(((words) >> 2 * (s) & 3) * 0x0202 | 0x0100))
 #define pair_products(a, b) (ints)_mm256_madd_epi16((__m256i)(a), (__m256i)(b))
+INLINE int total_ints(ints x) {
+    __m128i half = _mm256_castsi256_si128((__m256i)x);
+    half = _mm_add_epi32(half, _mm256_extracti128_si256((__m256i)x, 1));
+    half = _mm_add_epi32(half, _mm_shuffle_epi32(half, 0x4e));
+    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
+}
 #else
+#define total_ints(x) ((x)[0] + (x)[1] + (x)[2] + (x)[3])
 typedef struct { vec pairs[16]; } call_table;
 typedef struct { ints by[4]; } singles_table;
 typedef struct { shorts by[4]; } shorts_table;
