@@ -3,7 +3,7 @@
 layers = {
   'base': ['kernels', 'lapack', 'memory', 'team'],
   'design': [
-    'design', 'matrix', 'sketch', 'dense', 'sparse_matrix', 'sparse_product', 'level_codes',
+    'design', 'matrix', 'sketch', 'outputs', 'in_place', 'dense', 'sparse_matrix', 'sparse_product', 'level_codes',
     'sparse', 'moments',
     'byte_sketch', 'call_matrix', 'call_sketch', 'calls', 'whole_block',
   ],
@@ -12,7 +12,7 @@ layers = {
   'penalty': ['working_set', 'penalty', 'groups', 'sparse_groups', 'concave'],
   'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
   'quadratic': ['softmax_hessian', 'float32_hessian', 'hessian', 'model', 'anderson', 'factor', 'costs', 'newton',
-                'inner_solver', 'sparse_gram', 'call_hessian'],
+                'class_hessian', 'inner_solver', 'sparse_gram', 'call_hessian'],
   'point': ['screening', 'certificate', 'stepper', 'admission', 'point', 'separation'],
   'kinked': ['tableau', 'simplex', 'multipliers'],
   'batch': ['lanes', 'lane_model', 'lane_sweeps', 'batch', 'dense_batch', 'sparse_batch', 'choice'],

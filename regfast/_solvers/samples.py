@@ -24,6 +24,7 @@ from regfast._records.solutions import Solutions
 from regfast._types import Floats, Ints
 
 FEW_COLUMNS = 300  # their cross-products cost no more than a few passes over X
+TALL = 10  # rows for each column
 UNSCREENED = 32  # with so few columns, screening costs more than it saves
 TYPICAL_ROWS = 31  # whose median stands for a column's
 FAR = 0.02  # a grid that falls by this factor will likely use most columns of tall data
@@ -33,6 +34,22 @@ FAR = 0.02  # a grid that falls by this factor will likely use most columns of t
 def _probes(length: int) -> Floats:
     """Two fixed random vectors. Columns with equal products with both are the same column."""
     return np.random.default_rng(0).uniform(-1, 1, (2, length))
+
+
+def _reaches_most(problem: Problem) -> bool:
+    """Whether the path will likely use most columns of tall data."""
+    alphas = problem.alphas
+    if problem.has_own_grid:
+        goes_far = alphas >= 10 or (alphas > 1 and (problem.eps or 0) < FAR)
+    else:
+        goes_far = len(alphas) >= 10 or alphas[-1] < FAR * alphas[0]
+    return bool(goes_far and problem.max_nonzero is None) or problem.penalty.l1_ratio == 0
+
+
+def _screens(problem: Problem, n_columns: int, n_taken: int) -> bool:
+    """Up to `n_taken` columns are taken in at once, if most of them will be needed anyway."""
+    few = max(UNSCREENED, n_taken * _reaches_most(problem))
+    return problem.screening and problem.penalty.l1_ratio > 0 and n_columns > few
 
 
 class NormalEquations(NamedTuple):
@@ -54,6 +71,7 @@ class Sample(ABC):
     n_outputs: int
     largest_gram: int
     fingerprints: Floats  # see `_probes`
+    screened: bool
     is_rescaled = False
     has_unit_columns = True  # their mean squares are at most 1
     held: "RowSample | None" = None  # itself, if its rows are at hand
@@ -189,6 +207,7 @@ class MomentSample(Sample):
         self.weight, self.n_rows, self.n_outputs = sums.weight, sums.count, n_outputs
         mean, products = sums.mean, sums.products
         p = self.largest_gram = len(mean) - n_outputs
+        self.screened = _screens(problem, p, p)
         super().__init__(mean[:p], products.diagonal()[:p], sums.precision, problem)
         if not self.intercept:
             products = products + np.outer(mean, mean)
@@ -206,7 +225,9 @@ class MomentSample(Sample):
             self.rows().X.require_finite()
 
     def loss(self, team: Team, may_screen: bool = True) -> tuple[Loss, Units]:
-        return MomentLoss(self.gram, self.products, self.squares, self.n_rows, team), self.units
+        screened = may_screen and self.screened
+        loss = MomentLoss(self.gram, self.products, self.squares, self.n_rows, team, screened)
+        return loss, self.units
 
     def by_rows(self, team: Team) -> "RowSample | None":
         if self.rows is None:
@@ -340,8 +361,9 @@ def row_samples(
     data: Data, weightings: Sequence[Floats], problem: Problem, team: Team, screened: bool = True
 ) -> list[RowSample]:
     """A sample for each vector of weights, from one pass over X."""
-    screened = screened and problem.screening and problem.penalty.l1_ratio > 0
-    screened = screened and data.X.shape[1] > UNSCREENED
+    n, p = data.X.shape
+    is_plain = data.X.is_full and data.n_outputs == 1 and problem.family.by_rows
+    screened = screened and _screens(problem, p, FEW_COLUMNS * (is_plain and n >= TALL * p))
     shares = np.array(weightings)
     totals = shares.sum(axis=1)
     shares /= totals[:, None]
@@ -357,18 +379,12 @@ def suits_moments(data: Data, problem: Problem, team: Team) -> bool:
     n, p = data.X.shape
     if not (data.X.is_full and problem.family.quadratic) or problem.form != "auto":
         return problem.form == "moments"
-    alphas = problem.alphas
-    if problem.has_own_grid:
-        goes_far = alphas >= 10 or (alphas > 1 and (problem.eps or 0) < FAR)
-    else:
-        goes_far = len(alphas) >= 10 or alphas[-1] < FAR * alphas[0]
-    reaches_most = (goes_far and problem.max_nonzero is None) or problem.penalty.l1_ratio == 0
     return bool(
         p <= n
         and not data.X.has_gaps
         and data.n_outputs <= max(2 * p, FEW_COLUMNS)  # or y'y would be most of the work
         and team.size * (p + data.n_outputs) ** 2 <= 2 * data.X.largest_gram**2
-        and (p <= FEW_COLUMNS or reaches_most)
+        and (p <= FEW_COLUMNS or _reaches_most(problem))
     )
 
 

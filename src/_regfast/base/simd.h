@@ -119,6 +119,13 @@ INLINE float greatest_single(singles x) {
 #define from_bits(x) ((vec)(x))
 #define magnitude(x) from_bits(bits(x) & INT64_MAX)
 
+/* For a loaded vector with several uses, each of which the compiler would otherwise load again. */
+#if LANES > 2
+INLINE vec in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+#else
+#define in_register(x) (x)
+#endif
+
 INLINE int vectors(int n) { return (n + LANES - 1) / LANES; }
 INLINE vec load(const double *p, int v, int n) {
     p += (intptr_t)v * LANES;

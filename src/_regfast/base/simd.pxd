@@ -11,6 +11,7 @@ cdef extern from "simd.h" nogil:
     vec load(const double* p, int v, int n)
     vec load_some(const double* p, Py_ssize_t count)
     void store(double* p, int v, int n, vec x)
+    vec in_register(vec x)
     double total(vec x)
     double greatest(vec x)
     vec zip_low(vec a, vec b)  # a[0], b[0], a[1], b[1], ...

@@ -35,6 +35,13 @@ ctypedef struct Vectors:  # `count` vectors of `length` doubles, `ld` apart
     Py_ssize_t ld
     int length, count
 
+ctypedef struct Rows:  # a run of them, for a loss with one output
+    const double* y
+    const double* weights
+    const double* eta
+    double* residual
+    int count
+
 ctypedef struct Compressed:  # sparse columns; the j-th has the entries [starts[j], starts[j + 1])
     const Py_ssize_t* starts
     const int* rows
@@ -137,7 +144,7 @@ ctypedef struct Kernels:
     double (*float32_dot)(const float*, const float*, int) noexcept nogil
     void (*float32_axpy)(float, const float*, float*, int) noexcept nogil
     void (*combine)(Lines, const double*, double*) noexcept nogil
-    void (*combine_many)(Lines, Vectors, Vectors) noexcept nogil
+    void (*combine_many)(Lines, Vectors, Vectors, Py_ssize_t) noexcept nogil
     void (*cross)(Lines, const double*, Py_ssize_t, int, double*, Py_ssize_t) noexcept nogil
     void (*forward)(Triangle, double*, Py_ssize_t, int) noexcept nogil
     void (*backward)(Triangle, double*) noexcept nogil
@@ -161,6 +168,13 @@ ctypedef struct Kernels:
     int (*drift)(Drift, float*, int, double, int*) noexcept nogil
     void (*exp)(const double*, double*, int) noexcept nogil
     void (*log)(const double*, double*, int) noexcept nogil
+
+    double (*logistic)(Rows, bint) noexcept nogil
+    double (*tweedie)(Rows, double, double) noexcept nogil
+    double (*tweedie_gap)(Rows, double, double, double) noexcept nogil
+    double (*pearson)(Rows, double) noexcept nogil
+    double (*softmax)(Vectors, const double*, double, double*) noexcept nogil
+    void (*softmax_bend)(Vectors, const double*, const double*, double) noexcept nogil
 
     int n_lanes
     void (*spread)(Compressed, Indices, Vectors, double*, Vectors) noexcept nogil

@@ -10,12 +10,12 @@ from _regfast.base.simd cimport (
     if_greater_singles, larger, larger_singles, list_lanes, load, load_float32, load_singles,
     load_some, magnitude, prefetch, singles, smaller, smaller_singles, splat, splat_singles, store,
     store16, store8, store_float32, store_singles, total, total_singles, vec, vectors, widen16,
-    widen8, zip_high, zip_low, load_int8, load_uint8,
+    in_register, widen8, zip_high, zip_low, load_int8, load_uint8,
 )
 from _regfast.base.table cimport (
     HIGH, INVERSE, LOOKAHEAD, LOW, MASS, MEMORY, N_TERMS, SINGLE_RUN, ZERO, Codes, ColumnStats,
     Compressed, Drift, Entry, History, Indices, Kernels, LaneScan, LaneState, Lines, Rounding, Side,
-    Strided, Track, Triangle, Vectors,
+    Rows, Strided, Track, Triangle, Vectors,
     FLOAT32, FLOAT64, INT8, SMALL_WHOLE, WHOLE_RUN, Variant, WholeVariant,
 )
 
@@ -28,6 +28,7 @@ include "vector_codes.pxi"
 include "vector_columns.pxi"
 include "vector_functions.pxi"
 include "vector_lanes.pxi"
+include "vector_losses.pxi"
 
 cdef Kernels kernels = Kernels(
     sum=sum_of, dot=dot, weighted_dot=weighted_dot, axpy=axpy, multiply=multiply, combine=combine,
@@ -37,6 +38,8 @@ cdef Kernels kernels = Kernels(
     byte_dots=byte_dots, call_dots=call_dots, call_combine=call_combine,
     call_estimates=call_estimates, call_dot=call_dot, call_visit=call_visit, as_whole=as_whole,
     whole_gram=whole_gram,
+    logistic=logistic, tweedie=tweedie, tweedie_gap=tweedie_gap, pearson=pearson, softmax=softmax,
+    softmax_bend=softmax_bend,
     n_lanes=2 * LANES,
     spread=spread, collect=collect, interleave=interleave, lane_bounds=lane_bounds,
     side=side, lane_weigh=lane_weigh, lane_sweep=lane_sweep,

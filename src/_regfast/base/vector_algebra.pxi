@@ -112,59 +112,102 @@ cdef void combine(Lines lines, const double* factors, double* out) noexcept nogi
         axpy(factors[whole + k], some[k], out, lines.length)
 
 
-cdef void combine_many(Lines lines, Vectors factors, Vectors out) noexcept nogil:
-    """out = factors @ lines, for a multiple of LANES vectors."""
-    cdef int turn, v, whole = lines.length // (3 * LANES)
-    for turn in range(out.count // LANES):
-        for v in range(whole):
-            combine_tile(&lines, &factors, &out, 3 * v * LANES, 3 * LANES)
-        for v in range(3 * whole, vectors(lines.length)):
-            combine_tile(&lines, &factors, &out, v * LANES, min(LANES, lines.length - v * LANES))
+cdef void combine_many(Lines lines, Vectors factors, Vectors out, Py_ssize_t ahead) noexcept nogil:
+    """out = factors @ lines. It fetches the cells that lie `ahead`, or by default the next ones."""
+    ahead = ahead or 6 * LANES
+    while out.count > 0:
+        if out.count > LANES // 2:
+            combine_some(&lines, &factors, &out, ahead, LANES)
+        else:
+            combine_some(&lines, &factors, &out, ahead, LANES // 2)
         factors.base, out.base = factors.base + LANES * factors.ld, out.base + LANES * out.ld
+        out.count -= LANES
+
+
+cdef inline void combine_some(
+    const Lines* lines, const Vectors* factors, const Vectors* out, Py_ssize_t ahead, int width
+) noexcept nogil:
+    cdef int v, whole = lines.length // (3 * LANES)
+    for v in range(whole):
+        combine_tile(lines, factors, out, ahead, width, 3 * v * LANES, 3 * LANES)
+    for v in range(3 * whole, vectors(lines.length)):
+        combine_tile(lines, factors, out, ahead, width, v * LANES,
+                     min(LANES, lines.length - v * LANES))
 
 
 cdef inline void combine_tile(
-    const Lines* lines, const Vectors* factors, const Vectors* out, int start, int n
+    const Lines* lines, const Vectors* factors, const Vectors* out, Py_ssize_t ahead, int width,
+    int start, int n,
 ) noexcept nogil:
-    """For three vectors of entries, or at most one."""
+    """For three vectors of entries, or at most one, and up to `width` of the outputs."""
     cdef vec[3 * 8] sums
     cdef vec[3] x
+    cdef (const double*)[8] factor
     cdef const double* line
     cdef int k, a, b, height = 3 if n > LANES else 1
-    for a in range(height * LANES):
-        sums[a] = splat(0)
+    for b in range(width):
+        factor[b] = factors.base + min(b, out.count - 1) * factors.ld
+        for a in range(height):
+            sums[b * height + a] = splat(0)
     for k in range(lines.chosen.count):
         line = line_at(lines, k) + start
         for a in range(height):
-            prefetch(line + (a + 6) * LANES)
-            x[a] = load(line, a, n)
-        for b in range(LANES):
+            prefetch(line + ahead + a * LANES)
+            x[a] = in_register(load(line, a, n))
+        for b in range(width):
             for a in range(height):
-                sums[b * height + a] += splat(factors.base[b * factors.ld + k]) * x[a]
-    for b in range(LANES):
+                sums[b * height + a] += splat(factor[b][k]) * x[a]
+    for b in range(width):
         for a in range(height):
-            store(out.base + b * out.ld + start, a, n, sums[b * height + a])
+            store(out.base + min(b, out.count - 1) * out.ld + start, a, n, sums[b * height + a])
+
+
+cdef inline vec totals(vec* some) noexcept nogil:
+    """The sum of each of LANES vectors, which are overwritten."""
+    cdef int i, half = LANES // 2, _round
+    for _round in range(count_bits(LANES - 1)):
+        for i in range(half):
+            some[i] = zip_low(some[i], some[i + half]) + zip_high(some[i], some[i + half])
+        half //= 2
+    return some[0]
 
 
 cdef inline void tile(
     const double** lines, int height, const double** others, int width, int n, double* out
 ) noexcept nogil:
     """out[b * height + a] = lines[a] @ others[b], for a shape that is known when compiling."""
-    cdef vec[3 * 8] sums
+    cdef vec[3][8] sums
+    cdef vec[3 * 8] listed  # `sums` stays in registers only if its loops are short
+    cdef Py_ssize_t i
+    cdef int a, b
+    for b in range(3):
+        for a in range(8):
+            sums[b][a] = splat(0)
+    for i in range(n // LANES):
+        add_products(lines, height, others, width, i * LANES, LANES, sums)
+    if n % LANES:
+        add_products(lines, height, others, width, n - n % LANES, n % LANES, sums)
+    for b in range(3):
+        for a in range(8):
+            listed[b * height + a] = sums[b][a]
+    for a in range(vectors(height * width)):
+        store(out, a, height * width, totals(listed + a * LANES))
+
+
+cdef inline void add_products(
+    const double** lines, int height, const double** others, int width, Py_ssize_t start, int count,
+    vec[8]* sums,
+) noexcept nogil:
     cdef vec[3] other
     cdef vec x
-    cdef int v, a, b
-    for a in range(height * width):
-        sums[a] = splat(0)
-    for v in range(vectors(n)):
+    cdef int a, b
+    for b in range(width):
+        other[b] = in_register(load(others[b] + start, 0, count))
+    for a in range(height):
+        x = load(lines[a] + start, 0, count)
+        x = in_register(x) if width > 1 else x
         for b in range(width):
-            other[b] = load(others[b], v, n)
-        for a in range(height):
-            x = load(lines[a], v, n)
-            for b in range(width):
-                sums[b * height + a] += x * other[b]
-    for a in range(height * width):
-        out[a] = total(sums[a])
+            sums[b][a] += x * other[b]
 
 
 cdef inline void cross_tiles(
@@ -193,6 +236,10 @@ cdef inline void cross_tiles(
                 tile(some, height, others, 1, n, products)
             for b in range(width):
                 target = out + (other + b) * far_step + first * near_step
+                if near_step == 1 and height == LANES:
+                    a = min(height, near.chosen.count - first)
+                    store(target, 0, a, load(target, 0, a) + load(products, b, 3 * 8))
+                    continue
                 for a in range(min(height, near.chosen.count - first)):
                     target[a * near_step] += products[height * b + a]
 
@@ -254,6 +301,7 @@ cdef inline void eliminate(
             running[b] = load(sides + b * ld, v, n)
         for k in range(PANEL):
             x = load(panel + k * panel_ld, v, n)
+            x = in_register(x) if count > 1 else x
             for b in range(count):
                 running[b] -= factor[b * PANEL + k] * x
         for b in range(count):

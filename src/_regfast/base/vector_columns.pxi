@@ -137,32 +137,42 @@ cdef double centre(double* x, const double* weights, const double* roots, int n)
     return mean
 
 
+cdef inline void take_turn(vec* pair, vec term) noexcept nogil:
+    pair[0], pair[1] = pair[1], pair[0] + term
+
+
 cdef ColumnStats column_stats(
     const double* x, double origin, const double* weights, const double* probes, int n
 ) noexcept nogil:
     """Two passes about `origin`, a value of x, so a constant column has exactly no variance."""
-    cdef vec sums = splat(0), squares = splat(0), first = splat(0), second = splat(0)
+    cdef vec[2] sums, squares, first, second  # each pair takes turns, as one sum would be waited for
     cdef vec deviation, weighted
     cdef ColumnStats stats
     cdef int v
+    for v in range(2):
+        sums[v] = squares[v] = first[v] = second[v] = splat(0)
     for v in range(vectors(n)):
-        sums += load(weights, v, n) * (load(x, v, n) - splat(origin))
-    stats.mean = origin + total(sums)
+        take_turn(sums, load(weights, v, n) * (load(x, v, n) - splat(origin)))
+    stats.mean = origin + total(sums[0] + sums[1])
     for v in range(vectors(n)):
         deviation = load(x, v, n) - splat(stats.mean)
         weighted = load(weights, v, n) * deviation
-        squares += weighted * deviation
-        first += weighted * load(probes, v, n)
-        second += weighted * load(probes + n, v, n)
-    stats.variance = total(squares)
-    stats.fingerprints[0], stats.fingerprints[1] = total(first), total(second)
+        take_turn(squares, weighted * deviation)
+        take_turn(first, weighted * load(probes, v, n))
+        take_turn(second, weighted * load(probes + n, v, n))
+    stats.variance = total(squares[0] + squares[1])
+    stats.fingerprints[0] = total(first[0] + first[1])
+    stats.fingerprints[1] = total(second[0] + second[1])
     return stats
 
 
+cdef inline vec inside(int v, int n) noexcept nogil:
+    """1, and 0 past the end."""
+    return splat(1) if v < n // LANES else load(ONES, 0, n % LANES)
+
+
 cdef inline vec deviations(const double* x, double middle, int v, int n) noexcept nogil:
-    """x - middle, and 0 past the end."""
-    cdef vec inside = splat(1) if v < n // LANES else load(ONES, 0, n % LANES)
-    return load(x, v, n) - splat(middle) * inside
+    return load(x, v, n) - splat(middle) * inside(v, n)
 
 
 cdef Rounding quantise(
@@ -172,24 +182,25 @@ cdef Rounding quantise(
 
     |(x - middle) @ r - step * code_dots(codes, r)| <= error * ||r||, single precision included.
     """
-    cdef vec peaks = splat(0), misses = splat(0), scaled, rounded
+    cdef vec peaks = splat(0), other_peaks = splat(0), scaled, rounded
+    cdef vec[2] misses
     cdef double peak, inverse, largest = 32767 if fine else 127
     cdef int v
     for v in range(vectors(n)):
-        peaks = larger(peaks, magnitude(deviations(x, middle, v, n)))
-    peak = greatest(peaks)
+        peaks, other_peaks = other_peaks, larger(peaks, magnitude(deviations(x, middle, v, n)))
+    peak, misses[0], misses[1] = greatest(larger(peaks, other_peaks)), splat(0), splat(0)
     inverse = largest / peak if 1e-300 < peak < INFINITY else 0
     for v in range(vectors(n)):
         scaled = deviations(x, middle, v, n) * splat(inverse)
         rounded = (scaled + splat(ROUNDER)) - splat(ROUNDER)
-        misses += (scaled - rounded) * (scaled - rounded)
+        take_turn(misses, (scaled - rounded) * (scaled - rounded))
         if fine:
             store16(<short*> codes + v * LANES, rounded)
         else:
             store8(<signed char*> codes + v * LANES, rounded)
     cdef double step = peak * (1.0 / 32767 if fine else 1.0 / 127)
     cdef double summing = 6e-8 * (SINGLE_RUN / (2 * LANES) + 16)  # a float's rounding, each add
-    return Rounding(step, step * sqrt(total(misses)) + peak * sqrt(n) * summing)
+    return Rounding(step, step * sqrt(total(misses[0] + misses[1])) + peak * sqrt(n) * summing)
 
 
 cdef void code_dots(Codes codes, Indices columns, const float* other, double* out) noexcept nogil:

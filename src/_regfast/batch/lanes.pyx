@@ -96,19 +96,11 @@ cdef class Lanes(Owner):
         return 0
 
     cdef void link(self, int start, int stop, int part) noexcept nogil:
-        cdef double* eta
-        cdef int lane, count
-        while start < stop:
-            count = min(stop - start, 4 * RUN)
-            for lane in range(self.count):
-                eta = self.rows_of(self.eta, lane) + start
-                memcpy(self.family.eta + start, eta, count * sizeof(double))
-                self.sums[part][lane] += self.family.evaluate(start, start + count)
-                memcpy(self.rows_of(self.residuals, lane) + start, self.family.residual + start,
-                       count * sizeof(double))
-                if self.family.has_offset and not self.family.quadratic:
-                    memcpy(eta, self.family.eta + start, count * sizeof(double))
-            start += count
+        cdef int lane
+        for lane in range(self.count):
+            self.sums[part][lane] += self.family.evaluate_at(
+                start, stop, self.rows_of(self.eta, lane), self.rows_of(self.residuals, lane)
+            )
 
     cdef int curve(self, float* out) except -1 nogil:
         """Sets each lane's `mass`, and writes the rows' curvature to every other vector of `out`.

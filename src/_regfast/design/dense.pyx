@@ -13,13 +13,17 @@ from _regfast.base.table cimport Indices, Lines, Vectors
 from _regfast.base.team cimport part_start
 from _regfast.design.byte_sketch cimport ByteSketch
 from _regfast.design.design cimport Column, ColumnValues, Design, Pass
+from _regfast.design.in_place cimport InPlace
 from _regfast.design.matrix cimport DenseMatrix
+from _regfast.design.outputs cimport SideBySide
 from _regfast.design.sketch cimport Sketch
 
 cdef enum:
     BLOCK_CELLS = 60_000  # a block should stay in the second-level cache between its two reads,
     FEWEST_ROWS = 512  # but short runs of each column are slow to fetch
     MOST_ROWS = 2048
+    RUN_CELLS = 30_000  # of the linear predictors in a block,
+    RUN_ROWS = 128  # unless that leaves fewer rows than this
     TILE = 24  # weighted columns that meet the others together
     FREE = -1
 
@@ -27,6 +31,8 @@ cdef enum:
 cdef class DenseDesign(Design):
     cdef DenseMatrix matrix
     cdef Sketch sketch
+    cdef SideBySide outputs
+    cdef InPlace in_place
     cdef double budget
     cdef bint in_order  # positions are column numbers, so whole rows of X can be read
     cdef double* store  # all rows if packed, else one block for each thread
@@ -38,6 +44,7 @@ cdef class DenseDesign(Design):
     # The running job. Threads share the rows, and each sums its products into its own `partial`.
     cdef Indices job_positions, job_others
     cdef int job_diagonal
+    cdef bint is_in_place
     cdef const double* job_weights
     cdef double* tiles
     cdef Py_ssize_t n_products
@@ -46,10 +53,11 @@ cdef class DenseDesign(Design):
     def __init__(self, DenseMatrix matrix, rows, weights, mean, factor, centred, team, budget):
         super().__init__(matrix.array.shape, rows, weights, mean, factor, centred, team)
         self.matrix, self.budget, self.n_bytes = matrix, budget, matrix.array.nbytes
-        self.block_rows = MOST_ROWS
+        self.block_rows, self.outputs = MOST_ROWS, SideBySide()
         self.in_order = self.p <= self.n and self.p * self.ld * sizeof(double) > budget
         self.packs_freely = not self.in_order
         if self.in_order:
+            self.in_place = InPlace(matrix, rows, mean, factor)
             self.n_positions, self.patchy_field = self.p + 1, &self.store
             self.reserve(&self.column_at, self.n_positions * sizeof(int))
             memset(self.column_at, FREE, self.n_positions * sizeof(int))
@@ -165,16 +173,22 @@ cdef class DenseDesign(Design):
 
     cdef void pass_part(self, int part, int parts) noexcept nogil:
         cdef int start = part_start(self.n, part, parts), stop
-        cdef int last = part_start(self.n, part + 1, parts)
+        cdef int last = part_start(self.n, part + 1, parts), rows = FEWEST_ROWS
         cdef double* products = self.partial + part * self.n_products
+        if self.job:
+            rows = self.in_place.block_rows if self.is_in_place else self.block_rows
+        if self.job and self.job.link:  # its vectors should stay in the cache too
+            rows = min(rows, max(RUN_ROWS, RUN_CELLS // self.job.n_outputs // self.job.n_vectors))
         self.losses[part] = 0
         memset(products, 0, self.n_products * sizeof(double))
         while start < last:
-            stop = start + min(self.block_rows if self.job else FEWEST_ROWS, last - start)
-            if self.job:
-                self.losses[part] += self.stages(self.block(start, stop, part), start, part)
-            else:
+            stop = start + min(rows // 8 * 8, last - start)
+            if not self.job:
                 self.weighted_products(self.block(start, stop, part), start, part, products)
+            elif self.is_in_place:
+                self.losses[part] += self.in_place.stages(self.job, start, stop, part, products)
+            else:
+                self.losses[part] += self.stages(self.block(start, stop, part), start, part)
             start = stop
 
     cdef double stages(self, Lines lines, int start, int part) noexcept nogil:
@@ -187,7 +201,8 @@ cdef class DenseDesign(Design):
             lines.chosen, count = job.coefs[k].positions, job.coefs[k].positions.count
             if job.n_vectors > 1:
                 kernel.combine_many(lines, Vectors(job.coefs.values, count, count, job.n_vectors),
-                                    Vectors(job.eta + start, job.ld, lines.length, job.n_vectors))
+                                    Vectors(job.eta + start, job.ld, lines.length, job.n_vectors),
+                                    0)
             else:
                 memset(job.eta + k * job.ld + start, 0, lines.length * sizeof(double))
                 kernel.combine(lines, job.coefs[k].values, job.eta + k * job.ld + start)
@@ -236,9 +251,16 @@ cdef class DenseDesign(Design):
             n_coefs += job.coefs[k].positions.count
         for k in range(job.n_outputs if job.neg_grads else 0):
             self.n_products += <Py_ssize_t> job.neg_grads[k].positions.count * n_vectors
-        cdef double loss = self.over_blocks(
-            self.n * (0.05 * n_coefs + 0.04 * self.n_products + 2 * job.n_outputs)
+        cdef double work = 0.05 * n_coefs + 0.04 * self.n_products + 2 * job.n_outputs * n_vectors
+        self.is_in_place = self.streams and self.in_order and (
+            self.in_place.takes(job, self.team.size)
         )
+        if self.is_in_place:
+            self.n_products = n_vectors * self.in_place.ld
+        cdef double loss = self.over_blocks(self.n * work)
+        if self.is_in_place:
+            self.in_place.finish(job, self.partial)
+            return loss
         for k in range(job.n_outputs if job.neg_grads else 0):
             count = <Py_ssize_t> job.neg_grads[k].positions.count * n_vectors
             memcpy(job.neg_grads[k].values, self.partial + offset, count * sizeof(double))
@@ -257,7 +279,13 @@ cdef class DenseDesign(Design):
         return 0
 
     cdef double run(self, Pass* job) except? -1 nogil:
-        return self.run_stages(job) if job.by_rows else Design.run(self, job)
+        if not job.by_rows:
+            return Design.run(self, job)
+        if job.n_outputs == 1 or not self.outputs.gather(job, self.n_positions):
+            return self.run_stages(job)
+        cdef double loss = self.run_stages(&self.outputs.job)
+        self.outputs.scatter(job)
+        return loss
 
     cdef int multiply(self, ColumnValues coefs, double* out) except -1 nogil:
         cdef Pass job = Pass(1, 1, &coefs, NULL, out, NULL, self.ld, NULL, NULL, True)
@@ -280,6 +308,13 @@ cdef class DenseDesign(Design):
 
     cdef double read_cost(self) noexcept nogil:
         return 5 + (0.2 if self.streams else 0.1) * self.n
+
+    cdef double pass_cost(self, int n_coefs, int n_outputs) noexcept nogil:
+        cdef double by_output = Design.pass_cost(self, n_coefs, n_outputs)
+        cdef double together = Design.pass_cost(self, self.n_held, 1) + (
+            2.0 * self.n_held * n_outputs * self.product_cost()
+        )
+        return min(by_output, together)
 
     cdef double visit_cost(self) noexcept nogil:
         """Set high, as dense columns tend to be correlated and to need many sweeps."""

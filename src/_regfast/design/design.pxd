@@ -51,6 +51,7 @@ cdef class Design(Owner):
     cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil
     cdef int keep_only(self, const int* positions, int count) except -1 nogil
     cdef double read_cost(self) noexcept nogil
+    cdef double pass_cost(self, int n_coefs, int n_outputs) noexcept nogil
     cdef double visit_cost(self) noexcept nogil
     cdef double product_cost(self) noexcept nogil
     cdef void expand(self, int position, double* out) noexcept nogil

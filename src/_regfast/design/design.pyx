@@ -59,6 +59,10 @@ cdef class Design(Owner):
         """The same for each product, when a column meets many vectors at once."""
         return self.read_cost()
 
+    cdef double pass_cost(self, int n_coefs, int n_outputs) noexcept nogil:
+        """The cost of a `Pass`, but for its link."""
+        return 1.5 * n_coefs * self.read_cost()
+
     cdef void expand(self, int position, double* out) noexcept nogil:
         """out = z"""
         pass
@@ -84,8 +88,8 @@ cdef class Design(Owner):
         cdef int k
         for k in range(job.n_outputs):
             self.multiply(job.coefs[k], job.eta + k * job.ld)
-        cdef double loss = self.link(job)
-        for k in range(job.n_outputs):
+        cdef double loss = self.link(job) if job.link else 0
+        for k in range(job.n_outputs if job.neg_grads else 0):
             self.correlate(job.neg_grads[k].positions, job.residual + k * job.ld, 1,
                            job.neg_grads[k].values)
         return loss

@@ -134,7 +134,9 @@ cdef class SparseDesign(Design):
         return count
 
     cdef double run(self, Pass* job) except? -1 nogil:
-        if job.n_vectors == job.n_outputs == 1 and job.by_rows and self.n_held > self.p:
+        if job.n_vectors == job.n_outputs == 1 and job.by_rows and job.link and (
+            self.n_held > self.p
+        ):
             if self.n >= MANY_ROWS and not self.codes.kinds:
                 self.codes.encode(self.is_full)
             if self.codes.depth:

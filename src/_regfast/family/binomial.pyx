@@ -1,8 +1,9 @@
 """Logistic loss, for a response from 0 to 1."""
 
-from libc.math cimport copysign, fabs
+from libc.math cimport fabs
 
 from _regfast.base.kernels cimport kernel
+from _regfast.base.table cimport Rows
 from _regfast.family.family cimport ROW_BY_ROW, RUN, Family, Structure
 
 
@@ -20,24 +21,11 @@ cdef class Binomial(Family):
     cdef Structure structure(self) noexcept nogil:
         return ROW_BY_ROW
 
-    cdef double loss(self, int start, int count) noexcept nogil:
-        cdef double[RUN] tail, terms
-        cdef const double* y = &self.y[0, start]
-        cdef const double* weights = &self.weights[start]
-        cdef const double* eta = self.eta + start
-        cdef double* residual = self.residual + start
-        cdef double surprise
-        cdef int i
-        tails(eta, tail, count)
-        for i in range(count):
-            terms[i] = 1 + tail[i]
-        kernel.log(terms, terms, count)
-        for i in range(count):
-            # Measuring from the nearer of 0 and 1 keeps the digits of a small residual.
-            surprise = y[i] - (0.5 + copysign(0.5, eta[i]))
-            residual[i] = weights[i] * (surprise + copysign(tail[i] / (1 + tail[i]), eta[i]))
-            terms[i] -= surprise * eta[i]
-        return kernel.dot(terms, weights, count)
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
+        return kernel.logistic(
+            Rows(&self.y[0, start], &self.weights[start], eta, residual, count),
+            not self.inverse_weights,
+        )
 
     cdef void curve(self, int start, int count) noexcept nogil:
         cdef double[RUN] tail
@@ -47,6 +35,12 @@ cdef class Binomial(Family):
             self.curvature[start + i] = self.weights[start + i] * (
                 max(tail[i], 1e-16) / ((1 + tail[i]) * (1 + tail[i]))
             )
+
+    cdef double rough_excess(self, double scale) noexcept nogil:
+        """The divergence below is at most chi^2."""
+        return (1 - scale) * (1 - scale) * kernel.pearson(
+            Rows(&self.y[0, 0], &self.weights[0], NULL, self.residual, self.n), 1
+        )
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
         """The Kullback-Leibler divergence of m = y - scale * (y - mean) from the mean."""

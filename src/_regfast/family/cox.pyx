@@ -72,14 +72,13 @@ cdef class Cox(Family):
     cdef Structure structure(self) noexcept nogil:
         return COUPLED_ROWS
 
-    cdef double loss(self, int start, int count) noexcept nogil:
-        memcpy(self.residual, &self.deaths[0], self.n * sizeof(double))
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
+        memcpy(residual, &self.deaths[0], self.n * sizeof(double))
         if not self.n_terms:
             return 0
         cdef const Py_ssize_t* events = &self.events[0]
         cdef const Py_ssize_t* groups = &self.groups[0]
         cdef const double* levels = self.sets.levels
-        cdef const double* eta = self.eta
         cdef double* denominators = &self.denominators[0]
         cdef double* steps = &self.sums[0]  # of the hazard
         cdef double* own = &self.own[0]
@@ -97,7 +96,7 @@ cdef class Cox(Family):
                 steps[t] = v[t] / denominators[t]
         else:
             self.share_ties()
-        self.sets.sum_sets(False, steps, self.residual)
+        self.sets.sum_sets(False, steps, residual)
         kernel.log(denominators, &self.logs[0], self.n_terms)
         return kernel.dot(&self.logs[0], v, self.n_terms) - linear
 

@@ -35,15 +35,18 @@ cdef class Family(Owner):
     cdef object checked(self, result)
     cdef object rows(self, double* array)
     cdef double evaluate(self, int start, int stop) noexcept nogil
+    cdef double evaluate_at(self, int start, int stop, double* eta, double* residual) noexcept nogil
     cdef void freeze(self) noexcept nogil
     cdef double dual_excess(self, int start, int stop, double scale) noexcept nogil
+    cdef double rough_excess(self, double scale) noexcept nogil
     cdef Side side(self, double sign) noexcept nogil
     cdef double projection_gap(self, const double* move) except -1 nogil
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil
     cdef void weigh(self, int output, int other, const double* z, double* out) noexcept nogil
+    cdef void bend(self, int start, int count, double* move) noexcept nogil
 
     cdef Structure structure(self) noexcept nogil
-    cdef double loss(self, int start, int count) noexcept nogil
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil
     cdef void curve(self, int start, int count) noexcept nogil
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil
 

@@ -40,6 +40,7 @@ cdef class Family(Owner):
         cdef Structure structure = self.structure()
         if structure == SOFTMAX:
             require(self, "coupling", <void*> self.coupling, <void*> Family.coupling)
+            require(self, "bend", <void*> self.bend, <void*> Family.bend)
         if structure == COUPLED_ROWS:
             require(self, "weigh", <void*> self.weigh, <void*> Family.weigh)
         if structure == SOFTMAX or structure == COUPLED_ROWS:
@@ -128,13 +129,19 @@ cdef class Family(Owner):
 
     cdef double evaluate(self, int start, int stop) noexcept nogil:
         """Adds the offset to these rows of `eta`, sets their residuals and returns their loss."""
+        return self.evaluate_at(start, stop, self.eta, self.residual)
+
+    cdef double evaluate_at(
+        self, int start, int stop, double* eta, double* residual
+    ) noexcept nogil:
+        """`evaluate` on other arrays than the family's own, if it is separable."""
         cdef double total = self.constant if start == 0 and stop > 0 else 0
         cdef int k, count
         while start < stop:
             count = min(stop - start, RUN) if self.separable else stop - start
             for k in range(self.n_outputs if self.has_offset else 0):
-                kernel.axpy(1, &self.offset[k, start], self.eta + k * self.ld + start, count)
-            total += self.loss(start, count)
+                kernel.axpy(1, &self.offset[k, start], eta + k * self.ld + start, count)
+            total += self.loss(start, count, eta + start, residual + start)
             start += count
         return total
 
@@ -161,6 +168,10 @@ cdef class Family(Owner):
             start += count
         return total
 
+    cdef double rough_excess(self, double scale) noexcept nogil:
+        """A bound on the whole `dual_excess` that is much quicker, if the family has one."""
+        return INFINITY
+
     cdef Side side(self, double sign) noexcept nogil:
         """The residuals of one sign, for a family with one output."""
         return kernel.side(self.residual, sign, self.inverse_weights, self.n)
@@ -172,17 +183,15 @@ cdef class Family(Owner):
         lies between the row's residuals at eta_i and at eta_i + t, its gap is at most
         |theta_i - residual_i| |t|. Infinity means that some row's does not.
         """
-        cdef double* eta = self.eta
-        cdef double* residual = self.residual
+        cdef const double* residual = self.residual
         cdef double change, total = 0
         cdef int i, run
         self.reserve(&self.trial, 2 * self.ld * sizeof(double))
-        self.eta, self.residual = self.trial, self.trial + self.ld
         for i in range(self.n):
-            self.eta[i] = eta[i] + REACH * move[i]
+            self.trial[i] = self.eta[i] + REACH * move[i]
         for run in range((self.n - 1) // RUN + 1):
-            self.loss(run * RUN, min(self.n - run * RUN, RUN))
-        self.eta, self.residual = eta, residual
+            i = run * RUN
+            self.loss(i, min(self.n - i, RUN), self.trial + i, self.trial + self.ld + i)
         for i in range(self.n):
             change = 2 * self.curvature[i] * fabs(move[i])
             if not change <= fabs(self.trial[self.ld + i] - residual[i]) + rounding_of(
@@ -202,13 +211,16 @@ cdef class Family(Owner):
         """out = (the frozen Hessian's block for these two outputs) @ z"""
         kernel.multiply(self.coupling(output, other, out), z, out, self.n)
 
+    cdef void bend(self, int start, int count, double* move) noexcept nogil:
+        """move = (the frozen Hessian) @ move on these rows, for a SOFTMAX structure."""
+
     # What every family defines
 
     cdef Structure structure(self) noexcept nogil:
         return UNDECLARED
 
-    cdef double loss(self, int start, int count) noexcept nogil:
-        """Sets `residual` from `eta` on `count` rows, and returns their part of F."""
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
+        """Sets `residual` from `eta`, which both begin at `start`; returns these rows' part of F."""
         return NAN
 
     cdef void curve(self, int start, int count) noexcept nogil:

@@ -12,21 +12,19 @@ cdef class Gaussian(Family):
     cdef Structure structure(self) noexcept nogil:
         return SQUARED_ERROR
 
-    cdef double loss(self, int start, int count) noexcept nogil:
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
         cdef double[RUN] errors
         cdef const double* weights = &self.weights[start]
         cdef const double* y
-        cdef const double* eta
-        cdef double* residual
         cdef double total = 0
         cdef int k, i
         for k in range(self.n_outputs):
-            y, eta = &self.y[k, start], self.eta + k * self.ld + start
-            residual = self.residual + k * self.ld + start
+            y = &self.y[k, start]
             for i in range(count):
                 errors[i] = y[i] - eta[i]
                 residual[i] = weights[i] * errors[i]
             total += kernel.dot(errors, residual, count)
+            eta, residual = eta + self.ld, residual + self.ld
         return total / 2
 
     cdef void curve(self, int start, int count) noexcept nogil:

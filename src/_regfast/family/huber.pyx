@@ -26,12 +26,10 @@ cdef class Huber(Family):
     cdef Structure structure(self) noexcept nogil:
         return ROW_BY_ROW
 
-    cdef double loss(self, int start, int count) noexcept nogil:
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
         cdef double[RUN] rest
         cdef const double* weights = &self.weights[start]
         cdef const double* y = &self.y[0, start]
-        cdef const double* eta = self.eta + start
-        cdef double* residual = self.residual + start
         cdef double t, lower = self.lower, upper = self.upper, width = self.width
         cdef int i
         for i in range(count):

@@ -113,9 +113,9 @@ cdef class Ordinal(Family):
         for k in range(self.m - 1, -1, -1):
             self.step[k] = (self.step[k] + stiff[k + 1] * self.step[k + 1]) / pivots[k]
 
-    cdef double loss(self, int start, int count) noexcept nogil:
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
         """Newton's method from the last thresholds, in a trust region. Infinite if that fails."""
-        memset(self.residual, 0, self.n * sizeof(double))
+        memset(residual, 0, self.n * sizeof(double))
         if not self.m:
             return 0
         cdef double value = self.joint_loss(), radius = 4, before, length, share, unbalanced

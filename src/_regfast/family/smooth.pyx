@@ -29,14 +29,14 @@ cdef class Smooth(Family):
     cdef Structure structure(self) noexcept nogil:
         return ROW_BY_ROW
 
-    cdef double loss(self, int start, int count) noexcept nogil:
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
         cdef Terms at
         cdef double scale = 1 / self.unit
         cdef int i
-        self.terms(start, count, self.eta + start, &at)
+        self.terms(start, count, eta, &at)
         for i in range(count):
             at.residuals[i] *= scale
-        kernel.multiply(at.residuals, &self.weights[start], self.residual + start, count)
+        kernel.multiply(at.residuals, &self.weights[start], residual, count)
         return scale * kernel.dot(at.losses, &self.weights[start], count)
 
     cdef void curve(self, int start, int count) noexcept nogil:

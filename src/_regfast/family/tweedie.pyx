@@ -1,16 +1,10 @@
 """The Tweedie losses with a log link, from Poisson (power 1) to gamma (power 2)."""
 
+from libc.math cimport INFINITY
+
 from _regfast.base.kernels cimport kernel
+from _regfast.base.table cimport Rows
 from _regfast.family.family cimport ROW_BY_ROW, RUN, Family, Structure
-
-
-cdef inline void scaled_exp(const double* eta, double rate, double* out, int count) noexcept nogil:
-    """out = exp(rate * eta)"""
-    cdef int i
-    for i in range(count):
-        out[i] = rate * eta[i] if rate else 1
-    if rate:
-        kernel.exp(out, out, count)
 
 
 cdef class Tweedie(Family):
@@ -29,66 +23,36 @@ cdef class Tweedie(Family):
     cdef Structure structure(self) noexcept nogil:
         return ROW_BY_ROW
 
-    cdef void terms(self, int start, int count, double* a, double* b) noexcept nogil:
-        cdef const double* y = &self.y[0, start]
-        cdef int i
-        scaled_exp(self.eta + start, -self.falling, a, count)
-        scaled_exp(self.eta + start, self.rising, b, count)
-        for i in range(count):
-            a[i] *= y[i]
-
-    cdef double loss(self, int start, int count) noexcept nogil:
-        cdef double[RUN] a, b
-        cdef const double* weights = &self.weights[start]
-        cdef const double* eta = self.eta + start
-        cdef double* residual = self.residual + start
-        cdef int i
-        self.terms(start, count, a, b)
-        for i in range(count):
-            residual[i] = weights[i] * (a[i] - b[i])
-        return (
-            kernel.dot(a, weights, count) / self.falling if self.falling
-            else -kernel.weighted_dot(a, eta, weights, count)
-        ) + (
-            kernel.dot(b, weights, count) / self.rising if self.rising
-            else kernel.dot(eta, weights, count)
+    cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
+        return kernel.tweedie(
+            Rows(&self.y[0, start], &self.weights[start], eta, residual, count),
+            self.falling, self.rising,
         )
 
     cdef void curve(self, int start, int count) noexcept nogil:
         cdef double[RUN] a, b
         cdef int i
-        self.terms(start, count, a, b)
+        for i in range(count):
+            a[i], b[i] = -self.falling * self.eta[start + i], self.rising * self.eta[start + i]
+        kernel.exp(a, a, count if self.falling else 0)
+        kernel.exp(b, b, count if self.rising else 0)
         for i in range(count):
             self.curvature[start + i] = self.weights[start + i] * max(
-                self.falling * a[i] + self.rising * b[i], 1e-16
+                self.falling * self.y[0, start + i] * a[i] + self.rising * b[i], 1e-16
             )
+
+    cdef double rough_excess(self, double scale) noexcept nogil:
+        """Poisson's divergence is at most chi^2."""
+        return INFINITY if self.falling else (1 - scale) * (1 - scale) * kernel.pearson(
+            Rows(&self.y[0, 0], &self.weights[0], NULL, self.residual, self.n), INFINITY
+        )
 
     cdef double conjugate_gap(self, int start, int count, double scale) noexcept nogil:
         """Splits the change of the dual point between the two terms, by their curvatures.
 
         Any split bounds the conjugate from above; this one is exact for Poisson and gamma.
         """
-        cdef double[RUN] a, b, change
-        cdef int i
-        self.terms(start, count, a, b)
-        for i in range(count):
-            change[i] = (scale - 1) * (a[i] - b[i]) / (self.falling * a[i] + self.rising * b[i])
-        return (
-            self.divergence(start, count, a, change, self.falling)
-            - self.divergence(start, count, b, change, -self.rising)
+        return kernel.tweedie_gap(
+            Rows(&self.y[0, start], &self.weights[start], self.eta + start, NULL, count),
+            self.falling, self.rising, scale,
         )
-
-    cdef double divergence(
-        self, int start, int count, const double* term, const double* change, double rate
-    ) noexcept nogil:
-        """The weighted sum of term * (u log u - u + 1) / rate, with u = 1 + rate * change."""
-        cdef double[RUN] u, logs
-        cdef int i
-        if not rate:
-            return 0
-        for i in range(count):
-            u[i] = max(1 + rate * change[i], 0)
-        kernel.log(u, logs, count)
-        for i in range(count):
-            u[i] = u[i] * logs[i] - (u[i] - 1)
-        return kernel.weighted_dot(u, term, &self.weights[start], count) / rate

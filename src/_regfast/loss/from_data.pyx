@@ -14,9 +14,16 @@ cdef enum:
     CHUNK = 256  # rows of the Hessian computed in one pass over the held columns
     DENSE_CHUNK = 24  # the same, where each needs a weighted vector of its own
 
+cdef double LINK_COST = 2  # nanoseconds for each row and output
+
 
 cdef double link(void* family, int start, int stop, int part) noexcept nogil:
     return (<Family> family).evaluate(start, stop)
+
+
+cdef double bend(void* loss, int start, int stop, int part) noexcept nogil:
+    (<DataLoss> loss).family.bend(start, stop - start, (<DataLoss> loss).vectors)
+    return 0
 
 
 @cython.final
@@ -28,8 +35,12 @@ cdef class DataLoss(Loss):
         self.design, self.family, self.screened = design, family, screened
         self.reserve(&self.columns, 2 * self.n_outputs * sizeof(ColumnValues))
 
-    cdef int list_columns(self, int start, int stop) except -1 nogil:
-        """Sorts coordinates [start, stop) by output into `columns`, then the non-zeros again."""
+    cdef int list_columns(self, int start, int stop, const double* moves=NULL) except -1 nogil:
+        """Sorts coordinates [start, stop) by output into `columns`, then the non-zeros again.
+
+        Their values are the `moves`, or else the coefficients.
+        """
+        cdef double value
         cdef const Coordinate* coords = self.working.coords
         cdef size_t capacity = 2 * (stop - start)
         cdef int k, i, place, count = 0, n_outputs = self.n_outputs
@@ -46,24 +57,29 @@ cdef class DataLoss(Loss):
             place, count = count, count + columns[k].positions.count
             columns[k] = ColumnValues(Indices(self.positions + place, 0), self.values + place)
         for i in range(start, stop):
-            for k in range(1 + (coords[i].coef != 0)):
+            value = moves[i] if moves else coords[i].coef
+            for k in range(1 + (value != 0)):
                 columns = self.columns + k * n_outputs + coords[i].output
                 place = columns.values - self.values + columns.positions.count
                 self.coord_numbers[place], self.positions[place] = i, coords[i].position
-                self.values[place] = coords[i].coef
+                self.values[place] = value
                 columns.positions.count += 1
         return 0
 
     cdef inline int coord_of(self, const ColumnValues* columns, int k) noexcept nogil:
         return self.coord_numbers[columns.values - self.values + k]
 
+    cdef Pass listed_pass(self, double* eta, double* residual) noexcept nogil:
+        """Over the listed coordinates. It leaves their products in `values`."""
+        return Pass(
+            self.n_outputs, 1, self.columns + self.n_outputs, self.columns, eta, residual,
+            self.family.ld, link, <void*> self.family, self.family.separable,
+        )
+
     cdef int evaluate(self) except -1 nogil:
         cdef int k
         self.list_columns(0, self.working.size)
-        cdef Pass job = Pass(
-            self.n_outputs, 1, self.columns + self.n_outputs, self.columns, self.family.eta,
-            self.family.residual, self.family.ld, link, <void*> self.family, self.family.separable,
-        )
+        cdef Pass job = self.listed_pass(self.family.eta, self.family.residual)
         self.value = self.design.run(&job)
         for k in range(self.working.size):
             self.working.coords[self.coord_numbers[k]].neg_grad = self.values[k]
@@ -86,8 +102,8 @@ cdef class DataLoss(Loss):
                 run[k].neg_grad -= total / width
 
     cdef double evaluation_cost(self) noexcept nogil:
-        cdef double reading = self.working.size * self.design.read_cost()
-        return 1.5 * reading + 3.0 * self.family.n * self.n_outputs
+        cdef double reading = self.design.pass_cost(self.working.size, self.n_outputs)
+        return reading + LINK_COST * self.family.n * self.n_outputs
 
     cdef int admit(self, int start) except -1 nogil:
         cdef int k, i, age, count = self.working.size - start, n_past = self.working.n_past
@@ -150,12 +166,30 @@ cdef class DataLoss(Loss):
             self.list_columns(0, stop * self.repeat)
             for other in range(n_kinds):
                 for output in range(n_kinds):
-                    self.pair_outputs(output, other, start, out, ld)
+                    self.pair_outputs(output, other, start, out, ld, False)
             start = stop
         return 0
 
+    cdef int class_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
+        cdef int output
+        self.list_columns(0, self.working.size)
+        for output in range(self.n_outputs):
+            self.pair_outputs(output, output, start, out, ld, True)
+        return 0
+
+    cdef int hessian_times(self, int count, const double* moves, double* out) except -1 nogil:
+        cdef int k
+        self.reserve(&self.vectors, self.n_outputs * self.family.ld * sizeof(double))
+        self.list_columns(0, count, moves)
+        cdef Pass job = self.listed_pass(self.vectors, self.vectors)
+        job.link, job.context = bend, <void*> self
+        self.design.run(&job)
+        for k in range(count):
+            out[self.coord_numbers[k]] = self.values[k]
+        return 0
+
     cdef int pair_outputs(
-        self, int output, int other, int start, double* out, Py_ssize_t ld
+        self, int output, int other, int start, double* out, Py_ssize_t ld, bint by_class
     ) except -1 nogil:
         """Fills the Hessian between the listed coordinates of two outputs, from row `start` on."""
         cdef const ColumnValues* columns = self.columns + output
@@ -176,7 +210,8 @@ cdef class DataLoss(Loss):
             column = self.row_of(columns, a)
             for b in range(max(a - diagonal, 0), new.positions.count):
                 row = self.row_of(&new, b)
-                out[column * ld + row] = out[row * ld + column] = self.products[b * count + a]
+                out[column * ld + (old + b if by_class else row)] = self.products[b * count + a]
+                out[row * ld + (a if by_class else column)] = self.products[b * count + a]
         return 0
 
     cdef inline int row_of(self, const ColumnValues* columns, int k) noexcept nogil:
@@ -216,10 +251,13 @@ cdef class DataLoss(Loss):
         weighing *= self.n_outputs // self.repeat
         return size * (size * self.design.product_cost() / 2 + weighing)
 
-    cdef double dual_excess(self, double scale) except? -1 nogil:
+    cdef double dual_excess(self, double scale, double enough) except? -1 nogil:
         cdef double work = 3.0 * self.family.n * self.n_outputs
         if self.quadratic:
-            return Loss.dual_excess(self, scale)
+            return Loss.dual_excess(self, scale, enough)
+        cdef double rough = self.family.rough_excess(scale)
+        if rough <= enough:
+            return rough
         self.job_scale, work = scale, work * self.family.separable
         self.design.team.run(excess_task, <void*> self, work)
         return max(kernel.sum(self.design.losses, self.design.team.parts(work)), 0)
@@ -228,18 +266,14 @@ cdef class DataLoss(Loss):
         return self.family.side(sign)
 
     cdef double projection_gap(self, const double* moves) except -1 nogil:
-        cdef ColumnValues* columns
-        cdef int k, i, count
-        self.list_columns(0, self.working.size)
+        cdef int count = self.working.size
+        while count > 1 and not moves[count - 1]:
+            count -= 1
         self.reserve(&self.vectors, self.n_outputs * self.family.ld * sizeof(double))
-        for k in range(self.n_outputs):
-            columns, count = self.columns + k, 0
-            for i in range(columns.positions.count):
-                (<int*> columns.positions.at)[count] = columns.positions.at[i]
-                columns.values[count] = moves[self.coord_of(columns, i)]
-                count += columns.values[count] != 0
-            columns.positions.count = count
-            self.design.multiply(columns[0], self.vectors + k * self.family.ld)
+        self.list_columns(0, count, moves)
+        cdef Pass job = self.listed_pass(self.vectors, NULL)
+        job.neg_grads, job.link = NULL, NULL
+        self.design.run(&job)
         return self.family.projection_gap(self.vectors)
 
     cdef void excess_part(self, int part, int parts) noexcept nogil:

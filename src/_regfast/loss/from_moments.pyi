@@ -4,5 +4,11 @@ from _regfast.types import Floats
 
 class MomentLoss(Loss):
     def __init__(
-        self, gram: Floats, products: Floats, squares: float, n_rows: float, team: Team
+        self,
+        gram: Floats,
+        products: Floats,
+        squares: float,
+        n_rows: float,
+        team: Team,
+        screened: bool,
     ) -> None: ...

@@ -1,10 +1,12 @@
 """Squared error from cross-products alone."""
 
+from libc.string cimport memcpy
+
 from _regfast.base.kernels cimport kernel
-from _regfast.base.table cimport Indices, Lines
+from _regfast.base.table cimport Indices, Lines, Vectors
 from _regfast.base.team cimport Team, part_start
 from _regfast.loss.loss cimport Loss
-from _regfast.penalty.working_set cimport Coordinate
+from _regfast.penalty.working_set cimport DEPTH, Coordinate
 
 
 cdef class MomentLoss(Loss):
@@ -13,59 +15,84 @@ cdef class MomentLoss(Loss):
     cdef const double[:, ::1] gram, products
     cdef double squares
     cdef Team team
-    cdef double* neg_grads
-    cdef double* job_out
+    cdef double* neg_grads  # laid out like `products`; if screened, then those of past solutions
+    cdef Py_ssize_t size
+    cdef int n_remembered
     cdef int* columns
-    cdef double* factors
-    cdef int n_active
+    cdef Vectors factors
 
-    def __init__(self, gram, products, double squares, double n_rows, Team team):
-        super().__init__(n_rows, len(gram), len(products), True)
+    def __init__(self, gram, products, double squares, double n_rows, Team team, bint screened):
         self.gram, self.products, self.squares, self.team = gram, products, squares, team
-        self.rounding = 1e-15
-        self.reserve(&self.neg_grads, self.n_outputs * sizeof(double) * self.n_features)
+        super().__init__(n_rows, self.gram.shape[0], self.products.shape[0], True)
+        self.rounding, self.screened = 1e-15, screened
+        self.size = <Py_ssize_t> self.n_outputs * self.n_features
+        self.reserve(&self.neg_grads, (1 + DEPTH * screened) * self.size * sizeof(double))
 
     cdef int admit(self, int start) except -1 nogil:
         cdef Coordinate* coord
-        cdef int i
+        cdef const double* own
+        cdef int i, age
         for i in range(start, self.working.size):
             coord = self.working.coords + i
             coord.position = coord.index // self.n_outputs
-            coord.neg_grad = self.neg_grads[coord.output * self.n_features + coord.position]
+            own = self.neg_grads + <Py_ssize_t> coord.output * self.n_features + coord.position
+            coord.neg_grad = own[0]
+            for age in range(self.working.n_past * self.screened):
+                coord.past_neg_grad[age] = own[(1 + (self.n_remembered - 1 - age) % DEPTH) * self.size]
         return 0
 
+    cdef int remember(self) except -1 nogil:
+        if self.screened:
+            memcpy(self.neg_grads + (1 + self.n_remembered % DEPTH) * self.size, self.neg_grads,
+                   self.size * sizeof(double))
+        self.n_remembered += 1
+        return Loss.remember(self)
+
+    cdef double neg_grad(self, int index) noexcept nogil:
+        if self.n_outputs == 1:
+            return self.neg_grads[index]
+        return self.neg_grads[
+            <Py_ssize_t> (index % self.n_outputs) * self.n_features + index // self.n_outputs
+        ]
+
     cdef int evaluate(self) except -1 nogil:
-        cdef Coordinate* coord
+        cdef Coordinate* coord = self.working.coords
+        cdef Py_ssize_t k, place, count = 0, ld = self.working.size // self.repeat
         cdef double explained = 0
-        cdef int k, i
-        self.reserve(&self.columns, self.working.size * sizeof(int))
-        self.reserve(&self.factors, self.working.size * sizeof(double))
-        for k in range(self.n_outputs):
-            self.job_out, self.n_active = self.neg_grads + k * self.n_features, 0
-            for i in range(self.n_features):
-                self.job_out[i] = self.products[k, i]
-            for i in range(self.working.size):
-                coord = self.working.coords + i
-                if coord.output == k and coord.coef != 0:
-                    self.columns[self.n_active] = coord.position
-                    self.factors[self.n_active] = -coord.coef
-                    self.n_active += 1
-            self.team.run(multiply_task, <void*> self, 0.08 * self.n_active * self.n_features)
+        cdef bint in_use
+        cdef int _row, i
+        self.reserve(&self.columns, ld * sizeof(int))
+        self.reserve(&self.factors.base, self.working.size * sizeof(double))
+        for _row in range(ld):
+            self.columns[count], in_use = coord.position, False
+            for k in range(self.repeat):
+                self.factors.base[k * ld + count] = -coord.coef
+                in_use, coord = in_use | (coord.coef != 0), coord + 1
+            count += in_use
+        self.factors = Vectors(self.factors.base, ld, count, self.n_outputs)
+        self.team.run(multiply_task, <void*> self, 0.08 * count * self.size)
         for i in range(self.working.size):
             coord = self.working.coords + i
-            coord.neg_grad = self.neg_grads[coord.output * self.n_features + coord.position]
-            explained += coord.coef * (self.products[coord.output, coord.position] + coord.neg_grad)
+            place = <Py_ssize_t> coord.output * self.n_features + coord.position
+            coord.neg_grad = self.neg_grads[place]
+            explained += coord.coef * ((&self.products[0, 0])[place] + coord.neg_grad)
         self.value = max(self.squares - explained, 0) / 2
         return 0
 
     cdef void multiply_part(self, int part, int parts) noexcept nogil:
         cdef int start = part_start(self.n_features, part, parts)
         cdef int length = part_start(self.n_features, part + 1, parts) - start
-        kernel.combine(
-            Lines(&self.gram[0, 0] + start, self.n_features, length,
-                  Indices(self.columns, self.n_active)),
-            self.factors, self.job_out + start,
-        )
+        cdef Lines lines = Lines(&self.gram[0, 0] + start, self.n_features, length,
+                                 Indices(self.columns, self.factors.length))
+        cdef Vectors out = Vectors(self.neg_grads + start, self.n_features, length, self.n_outputs)
+        cdef Py_ssize_t k
+        if self.n_outputs == 1:
+            memcpy(out.base, &self.products[0, 0] + start, length * sizeof(double))
+            kernel.combine(lines, self.factors.base, out.base)
+            return
+        kernel.combine_many(lines, self.factors, out, 0)
+        for k in range(self.n_outputs):
+            kernel.axpy(1, &self.products[k, 0] + start, out.base + k * out.ld, length)
 
     cdef int hessian_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
         cdef const Coordinate* coords = self.working.coords

@@ -61,7 +61,7 @@ cdef class PassLoss(Loss):
                 out[i * ld + k] = self.frozen[coords[i].index, coords[k].index]
         return 0
 
-    cdef double dual_excess(self, double scale) except? -1 nogil:
+    cdef double dual_excess(self, double scale, double enough) except? -1 nogil:
         """The gap is convex in the scale, 0 at 1, and at most the loss at 0."""
         if scale >= self.probed_scale:
             return self.probed_gap * (1 - scale) / (1 - self.probed_scale)

@@ -44,6 +44,10 @@ cdef class Loss(Owner):
         """Sets `value` and every coordinate's negative gradient, at the current coefficients."""
         raise NotImplementedError
 
+    cdef double neg_grad(self, int index) noexcept nogil:
+        """Of any coefficient, at the last evaluation, if the loss is screened without a design."""
+        return NAN
+
     cdef int remember(self) except -1 nogil:
         """Keeps the last evaluation as the newest solution."""
         self.working.remember()
@@ -57,10 +61,21 @@ cdef class Loss(Owner):
         """Fills the rows and columns of the symmetric Hessian from `start` on."""
         raise NotImplementedError
 
-    cdef double dual_excess(self, double scale) except? -1 nogil:
+    cdef int class_rows(self, int start, double* out, Py_ssize_t ld) except -1 nogil:
+        """The same within each class: a row has an entry for each coordinate of its own output.
+
+        Only a softmax loss on rows at hand needs this and the next.
+        """
+        raise NotImplementedError
+
+    cdef int hessian_times(self, int count, const double* moves, double* out) except -1 nogil:
+        """out = H @ moves, on the first `count` coordinates."""
+        raise NotImplementedError
+
+    cdef double dual_excess(self, double scale, double enough) except? -1 nogil:
         """The loss's part of the duality gap when the dual point is scale * residual.
 
-        This is the value for squared error.
+        A bound on it will do if that is below `enough`. This is the value for squared error.
         """
         return (1 - scale) * (1 - scale) * self.value
 

@@ -4,6 +4,15 @@ from _regfast.penalty.penalty import Penalty
 from _regfast.types import Floats, Ints
 
 def has_sparse_gram(loss: Loss, n_alphas: int) -> bool: ...
+def solve_each(
+    losses: list[Loss],
+    penalties: list[Penalty],
+    alphas: Floats,
+    team: Team,
+    *,
+    tol: float,
+    max_iter: int,
+) -> tuple[Floats, Floats]: ...
 
 class PathSolver:
     null_loss: float

@@ -15,7 +15,7 @@ from _regfast.penalty.penalty cimport Penalty, block_of, threshold_of
 from _regfast.penalty.working_set cimport Coordinate, WorkingSet
 from _regfast.point.admission cimport INTERCEPT, NEEDED_AT_ONCE, Admission, Kind
 from _regfast.point.point cimport UNSCREENED, PointSolver
-from _regfast.point.screening cimport Screen
+from _regfast.point.screening cimport ExactScreen, Screen
 from _regfast.point.separation cimport Separation
 from _regfast.quadratic.inner_solver cimport InnerSolver
 from _regfast.quadratic.sparse_gram cimport SparseGram, sparse_gram
@@ -75,19 +75,26 @@ cdef class PathSolver:
 
     def __init__(self, Loss loss, Penalty penalty, Team team, *, double tol, long long max_iter,
                  int most_stored, str form, int n_alphas):
+        self.assemble(loss, penalty, team, tol, max_iter, most_stored, form, n_alphas)
+        with nogil:
+            self.start()
+
+    cdef int assemble(self, Loss loss, Penalty penalty, Team team, double tol, long long max_iter,
+                      int most_stored, str form, int n_alphas) except -1:
         cdef InnerSolver inner = InnerSolver(loss, penalty, team, form, most_stored)
         if form == "auto" and n_alphas >= LONG_PATH:
             inner.model.hessian.sparse_gram = gram_of(loss)
         loss.screened &= inner.model.hessian.sparse_gram is None  # which has every column already
-        screen = Screen(loss.design, loss.family, penalty) if loss.screened else None
+        screen = None
+        if loss.screened:
+            screen = (ExactScreen if loss.design is None else Screen)(loss, penalty)
         self.loss, self.penalty, self.working, self.team = loss, penalty, loss.working, team
         self.admission = Admission(inner, screen)
         kinked = loss.family is not None and loss.family.kinked
         self.point = (MultiplierSolver if kinked else PointSolver)(self.admission, max_iter)
         self.record, self.tol, self.form = Record(), tol, form
         self.separation = Separation(self.point.stepper)
-        with nogil:
-            self.start()
+        return 0
 
     def solve(self, const double[::1] alphas, int max_nonzero):
         """Goes down these penalties, and stops before a model with too many non-zeros."""
@@ -98,8 +105,7 @@ cdef class PathSolver:
             for k in range(count):
                 gap = DECLINED if batch is None else batch.solve(k)
                 if gap == DECLINED:
-                    self.approach(alphas[k])
-                    gap = self.fit(alphas[k], alphas[min(k + 1, count - 1)], self.tol)
+                    gap = self.reach(alphas[k], alphas[min(k + 1, count - 1)])
                 else:
                     self.n_abreast += 1
                 if self.working.size > max_nonzero and self.n_nonzero() > max_nonzero:
@@ -214,8 +220,8 @@ cdef class PathSolver:
         self.point.inner.model.anchor()
         return self.point.solve(0, UNSCREENED, tol)
 
-    cdef int approach(self, double alpha) except -1 nogil:
-        """Nears a distant penalty by way of rough solutions, which keeps the support small."""
+    cdef double reach(self, double alpha, double following) except -1 nogil:
+        """Solves at alpha. If it is distant, rough solutions on the way keep the support small."""
         cdef double ratio = WAYPOINT_RATIO if self.penalty.convex else LOCAL_RATIO
         cdef double waypoint = min(self.penalty.alpha, self.alpha_max) * ratio
         cdef int _k, most = MOST_WAYPOINTS if self.penalty.convex else 3 * MOST_WAYPOINTS
@@ -224,7 +230,7 @@ cdef class PathSolver:
                 break
             self.fit(waypoint, waypoint, max(self.tol, WAYPOINT_TOL))
             waypoint *= ratio
-        return 0
+        return self.fit(alpha, following, self.tol)
 
     cdef double fit(self, double alpha, double following, double tol) except -1 nogil:
         """Solves at alpha, and admits the blocks that the following penalty will likely need.
@@ -260,3 +266,36 @@ cdef class PathSolver:
             coord = self.working.coords + i
             count += coord.coef != 0 and coord.index < self.admission.first_intercept
         return count
+
+
+def solve_each(list losses, list penalties, const double[::1] alphas, Team team, *, double tol,
+               long long max_iter):
+    """Solves small problems, each at its own penalty, without taking the GIL between them.
+
+    They have one output, no intercept, and as many features. Returns their coefficients, and then
+    their gaps, losses and steps.
+    """
+    cdef int k, count = alphas.shape[0], p = (<Loss> losses[0]).n_features
+    cdef double[:, ::1] coefs = np.zeros((count, p)), facts = np.empty((3, count))
+    cdef Py_ssize_t[::1] addresses = np.empty(count, np.intp)
+    cdef PathSolver solver
+    solvers = [PathSolver.__new__(PathSolver) for k in range(count)]
+    for k, solver in enumerate(solvers):
+        solver.assemble(losses[k], penalties[k], team, tol, max_iter, p, "auto", 1)
+        addresses[k] = <Py_ssize_t> <void*> solver
+    with nogil:
+        for k in range(count):
+            solve_alone(<PathSolver> <void*> addresses[k], alphas[k], &coefs[k, 0])
+    for k, solver in enumerate(solvers):
+        facts[0, k], facts[1, k] = solver.record.points.gap, solver.record.points.loss
+        facts[2, k] = solver.record.points.steps
+    return coefs.base, facts.base
+
+
+cdef int solve_alone(PathSolver solver, double alpha, double* coefs) except -1 nogil:
+    cdef int i
+    solver.start()
+    solver.keep(solver.reach(alpha, alpha))
+    for i in range(solver.working.size):
+        coefs[solver.working.coords[i].index] += solver.working.coords[i].coef
+    return 0

@@ -67,7 +67,9 @@ cdef class Admission(Owner):
 
     cdef bint in_bulk(self) noexcept nogil:
         """Whether any admission costs a pass over tall data, so that they had better be few."""
-        return self.screen.design.streams and not self.screen.design.packs_freely
+        return self.screen.design is not None and self.screen.design.streams and not (
+            self.screen.design.packs_freely
+        )
 
     cdef int admit(self, const int* blocks, int count) except -1 nogil:
         cdef int k, m, start = self.working.size

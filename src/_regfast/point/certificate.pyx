@@ -149,13 +149,14 @@ cdef class Certificate:
         """
         scale *= 1 - self.shrinkage
         cdef double excess = (1 - scale) * self.loss.value
+        cdef double enough = max(target - rest - self.projection_gap, rest / 10 * (rest > target))
         if scale < 1 and rest + excess + self.projection_gap > target / 2 and (
             self.loss.quadratic or rest < 2 * target
         ):
             if not self.projection_gap:
-                excess = min(excess, self.loss.dual_excess(scale))
+                excess = min(excess, self.loss.dual_excess(scale, enough))
             elif scale > 0.5:
-                excess = min(excess, self.loss.dual_excess(2 * scale - 1) / 2)
+                excess = min(excess, self.loss.dual_excess(2 * scale - 1, 2 * enough) / 2)
         return excess + self.projection_gap
 
     cdef double spill(self, double slack) noexcept nogil:

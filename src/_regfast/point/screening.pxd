@@ -1,17 +1,16 @@
-cimport cython
-
 from _regfast.base.memory cimport Owner
 from _regfast.base.table cimport Drift, Vectors
 from _regfast.design.design cimport Design
 from _regfast.family.family cimport Family
+from _regfast.loss.loss cimport Loss
 from _regfast.penalty.penalty cimport Penalty
 
 ctypedef struct Trend:  # of an entry penalty, as alpha falls
     float alpha, entry_penalty, slope
 
 
-@cython.final
 cdef class Screen(Owner):
+    cdef Loss loss
     cdef Design design
     cdef Family family
     cdef Penalty penalty
@@ -33,6 +32,7 @@ cdef class Screen(Owner):
     cdef int n_chosen, n_doubtful
     cdef int* columns
     cdef int* places
+    cdef int* ends
     cdef double* estimates
 
     cdef void enter(self, int block) noexcept nogil
@@ -43,10 +43,15 @@ cdef class Screen(Owner):
     ) except -1 nogil
     cdef double entry_bound(self, double slack) noexcept nogil
 
+    cdef int watch_rows(self) except -1
     cdef Drift follow_residual(self) noexcept nogil
     cdef int examine(
         self, int count, bint fine, double watch, double proof, int guesses
     ) except -1 nogil
-    cdef inline bint is_rising(self, int block, double entry_penalty, bint otherwise) noexcept nogil
+    cdef int drop_far(self, int count, double level) noexcept nogil
     cdef int estimate(self, int count, bint fine) except -1 nogil
     cdef void keep_most_urgent(self, int most) noexcept nogil
+
+
+cdef class ExactScreen(Screen):
+    pass

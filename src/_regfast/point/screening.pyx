@@ -13,7 +13,6 @@ enforcing penalties", JMLR 18, this never discards a block wrongly. Unlike their
 from the change of the residual, not from the gap.
 """
 
-cimport cython
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from _regfast.base.kernels cimport kernel
@@ -27,25 +26,18 @@ cdef double TREND_MARGIN = 0.4  # added to its slope, against the fall of alpha
 cdef double TINY = 1e-30, HUGE = 1e30  # safely within the range of a float
 
 
-@cython.final
 cdef class Screen(Owner):
-    def __init__(self, Design design, Family family, Penalty penalty):
-        cdef int block, k, width, n_blocks = penalty.n_blocks, n_outputs = family.n_outputs
+    def __init__(self, Loss loss, Penalty penalty):
+        cdef int block, width, n_blocks = penalty.n_blocks
         cdef size_t size = padded(n_blocks, PADDING) * sizeof(float)
-        cdef double threshold, reach, magnitude, weakest = penalty.least_threshold()
-        self.design, self.family, self.penalty = design, family, penalty
+        cdef double threshold, reach, weakest = penalty.least_threshold()
+        self.loss, self.design, self.family, self.penalty = loss, loss.design, loss.family, penalty
         self.zeros(&self.bounds, size)
         self.zeros(&self.reach, size)
         self.zeros(&self.trends, n_blocks * sizeof(Trend))
-        self.zeros(&self.peak_reach, size)
         self.reserve(&self.suspects, (n_blocks + PADDING) * sizeof(int))
         self.reserve(&self.chosen, n_blocks * sizeof(int))
         self.reserve(&self.urgency, n_blocks * sizeof(double))
-        self.zeros(&self.earlier, n_outputs * family.ld * sizeof(double))
-        self.zeros(&self.residual, n_outputs * family.ld * sizeof(double))
-        self.reserve(&self.inverse_weights, family.n * sizeof(double))
-        for k in range(family.n):
-            self.inverse_weights[k] = min(1 / family.weights[k], 1e308)
         for block in range(n_blocks, padded(n_blocks, PADDING)):
             self.bounds[block] = -INFINITY
         self.unit, self.largest_reach = 1 / weakest, 0
@@ -55,18 +47,33 @@ cdef class Screen(Owner):
             if threshold < INFINITY and (
                 threshold == 0 or penalty.bounded and penalty.needed_at_once(block)
             ):
-                self.n_unscreened += index_of(penalty, block, 0) < design.p * n_outputs
+                self.n_unscreened += index_of(penalty, block, 0) < loss.n_features * loss.n_outputs
             elif threshold < INFINITY:
                 reach = max(weakest / threshold * (sqrt(width) if width > 1 else 1), TINY)
-                magnitude = 0
-                for k in range(width):
-                    magnitude = max(
-                        magnitude, design.mean_magnitude(index_of(penalty, block, k) // n_outputs)
-                    )
-                self.uses_peak |= magnitude < 1
                 self.reach[block] = reach * ROUND_UP
-                self.peak_reach[block] = max(reach * magnitude * ROUND_UP, TINY)
                 self.leave(block)
+        self.watch_rows()
+
+    cdef int watch_rows(self) except -1:
+        """Prepares to follow the residual. Only sparse columns gain from the bound by its peak."""
+        cdef int block, k, n_outputs = self.family.n_outputs, n_blocks = self.penalty.n_blocks
+        cdef double magnitude
+        self.zeros(&self.earlier, n_outputs * self.family.ld * sizeof(double))
+        self.zeros(&self.residual, n_outputs * self.family.ld * sizeof(double))
+        self.reserve(&self.inverse_weights, self.family.n * sizeof(double))
+        for k in range(self.family.n):
+            self.inverse_weights[k] = min(1 / self.family.weights[k], 1e308)
+        self.uses_peak = self.design.sparse
+        if self.uses_peak:
+            self.zeros(&self.peak_reach, padded(n_blocks, PADDING) * sizeof(float))
+        for block in range(n_blocks * self.uses_peak):
+            magnitude = 0
+            for k in range(width_of(self.penalty, block) if self.reach[block] else 0):
+                magnitude = max(magnitude, self.design.mean_magnitude(
+                    index_of(self.penalty, block, k) // n_outputs
+                ))
+            self.peak_reach[block] = max(self.reach[block] * magnitude * ROUND_UP, TINY)
+        return 0
 
     cdef void enter(self, int block) noexcept nogil:
         """The block has joined the working set."""
@@ -183,6 +190,8 @@ cdef class Screen(Owner):
         cdef int total = self.estimate(count, fine)
         cdef double* likely = self.estimates
         cdef double* bounds = self.estimates + total
+        if not self.penalty.starts:
+            count = self.drop_far(count, NEAR * watch)
         self.penalty.entry_penalties(Indices(self.suspects, count), likely, bounds)
         for k in range(count):  # most are far from the level, and need no more than this
             block, bound = self.suspects[k], bounds[k]
@@ -195,7 +204,7 @@ cdef class Screen(Owner):
                 bound = likely[k] = self.bounds[block] = INFINITY
             wanted = likely[k] > watch
             if self.following and likely[k] > NEAR * watch:
-                wanted = self.is_rising(block, likely[k], wanted)
+                wanted = is_rising(self, block, likely[k], wanted)
             if not fine and likely[k] <= proof < bound and not (wanted and self.n_chosen < guesses):
                 self.suspects[n_left] = block
                 n_left += 1
@@ -209,30 +218,30 @@ cdef class Screen(Owner):
         self.outside = outside
         return n_left
 
-    cdef inline bint is_rising(
-        self, int block, double entry_penalty, bint otherwise
-    ) noexcept nogil:
-        """Whether the block's trend takes it into the model at the `following` penalty."""
-        cdef Trend* trend = self.trends + block
-        cdef float alpha = self.penalty.alpha
-        if trend.alpha != alpha:
-            trend.slope = NAN
-            if alpha < trend.alpha < 1.25 * alpha:
-                trend.slope = (entry_penalty - trend.entry_penalty) / (trend.alpha - alpha)
-            trend.alpha, trend.entry_penalty = alpha, entry_penalty
-        if trend.slope != trend.slope:
-            return otherwise
-        cdef double rise = (max(trend.slope, -1) + TREND_MARGIN) * (alpha - self.following)
-        return entry_penalty + rise > self.following or entry_penalty > alpha
+    cdef int drop_far(self, int count, double level) noexcept nogil:
+        """Takes off the list the lone coordinates whose estimates put them below the level."""
+        cdef double* neg_grads = self.estimates
+        cdef double* errors = self.estimates + count
+        cdef int* suspects = self.suspects
+        cdef float bound, limit = level / self.unit
+        cdef int k, block, n_near = 0
+        for k in range(count):
+            block = suspects[k]
+            bound = (fabs(neg_grads[k]) + errors[k]) * self.reach[block] + TINY
+            self.bounds[block] = bound
+            if not bound <= limit:
+                suspects[n_near], neg_grads[n_near], errors[n_near] = block, neg_grads[k], errors[k]
+                n_near += 1
+        return n_near
 
     cdef int estimate(self, int count, bint fine) except -1 nogil:
         """Fills `estimates` with the suspects' negative gradients, then as many errors.
 
         Returns that number.
         """
-        cdef int k, m, coordinate, output, n_listed, total = 0, n_outputs = self.family.n_outputs
-        for k in range(count):
-            total += width_of(self.penalty, self.suspects[k])
+        cdef int k, m, coordinate, output, total, place = 0, first = 0
+        cdef int n_outputs = self.family.n_outputs
+        total = members_of(self.penalty, Indices(self.suspects, count))
         self.reserve(&self.estimates, 4 * sizeof(double) * total)
         cdef double* neg_grads = self.estimates
         cdef double* errors = neg_grads + total
@@ -244,20 +253,27 @@ cdef class Screen(Owner):
             return total
         self.reserve(&self.columns, total * sizeof(int))
         self.reserve(&self.places, total * sizeof(int))
+        self.zeros(&self.ends, (n_outputs + 1) * sizeof(int))
+        for k in range(count):  # sorts the coordinates by output
+            for m in range(width_of(self.penalty, self.suspects[k])):
+                self.ends[index_of(self.penalty, self.suspects[k], m) % n_outputs + 1] += 1
         for output in range(n_outputs):
-            n_listed = total = 0
-            for k in range(count):
-                for m in range(width_of(self.penalty, self.suspects[k])):
-                    coordinate = index_of(self.penalty, self.suspects[k], m)
-                    if coordinate % n_outputs == output:
-                        self.columns[n_listed] = coordinate // n_outputs
-                        self.places[n_listed] = total
-                        n_listed += 1
-                    total += 1
-            self.design.observe(self.residual + output * self.family.ld)
-            self.design.estimate(Indices(self.columns, n_listed), fine, listed, listed + total)
-            for k in range(n_listed):
-                neg_grads[self.places[k]], errors[self.places[k]] = listed[k], listed[total + k]
+            self.ends[output + 1] += self.ends[output]
+        for k in range(count):
+            for m in range(width_of(self.penalty, self.suspects[k])):
+                coordinate = index_of(self.penalty, self.suspects[k], m)
+                output = coordinate % n_outputs
+                self.columns[self.ends[output]] = coordinate // n_outputs
+                self.places[self.ends[output]], place = place, place + 1
+                self.ends[output] += 1
+        for output in range(n_outputs):
+            if self.ends[output] > first:
+                self.design.observe(self.residual + output * self.family.ld)
+                self.design.estimate(Indices(self.columns + first, self.ends[output] - first), fine,
+                                     listed + first, listed + total + first)
+            first = self.ends[output]
+        for k in range(total):
+            neg_grads[self.places[k]], errors[self.places[k]] = listed[k], listed[total + k]
         return total
 
     cdef void keep_most_urgent(self, int most) noexcept nogil:
@@ -280,3 +296,48 @@ cdef class Screen(Owner):
         for i in range(most, self.n_chosen):
             self.outside = max(self.outside, self.bounds[self.chosen[i]] * self.unit)
         self.n_chosen = most
+
+
+cdef class ExactScreen(Screen):
+    """For a loss that knows every gradient. It only keeps the working set small."""
+
+    cdef int watch_rows(self) except -1:
+        return 0
+
+    cdef Drift follow_residual(self) noexcept nogil:
+        return Drift(1, HUGE, 0, self.reach, NULL)
+
+    cdef int estimate(self, int count, bint fine) except -1 nogil:
+        cdef int k, m, place = 0, total = members_of(self.penalty, Indices(self.suspects, count))
+        self.zeros(&self.estimates, 2 * sizeof(double) * total)
+        for k in range(count):
+            for m in range(width_of(self.penalty, self.suspects[k])):
+                self.estimates[place] = self.loss.neg_grad(
+                    index_of(self.penalty, self.suspects[k], m)
+                )
+                place += 1
+        return total
+
+
+cdef int members_of(Penalty penalty, Indices blocks) noexcept nogil:
+    cdef int k, total = blocks.count
+    for k in range(blocks.count if penalty.starts else 0):
+        total += width_of(penalty, blocks.at[k]) - 1
+    return total
+
+
+cdef inline bint is_rising(
+    Screen screen, int block, double entry_penalty, bint otherwise
+) noexcept nogil:
+    """Whether the block's trend takes it into the model at the `following` penalty."""
+    cdef Trend* trend = screen.trends + block
+    cdef float alpha = screen.penalty.alpha
+    if trend.alpha != alpha:
+        trend.slope = NAN
+        if alpha < trend.alpha < 1.25 * alpha:
+            trend.slope = (entry_penalty - trend.entry_penalty) / (trend.alpha - alpha)
+        trend.alpha, trend.entry_penalty = alpha, entry_penalty
+    if trend.slope != trend.slope:
+        return otherwise
+    cdef double rise = (max(trend.slope, -1) + TREND_MARGIN) * (alpha - screen.following)
+    return entry_penalty + rise > screen.following or entry_penalty > alpha

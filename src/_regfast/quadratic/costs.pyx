@@ -11,6 +11,7 @@ cdef enum:
 
 # Running means over the penalties. Each new one counts for 1 / memory.
 cdef double FIRST_SWEEPS = 12  # the sweeps that a penalty is expected to take, before any has
+cdef double FIRST_PRODUCTS = 40  # the same for a Hessian by classes
 cdef double SWEEPS_MEMORY = 3, STEPS_MEMORY = 4
 
 # Margins that keep the choice from going to and fro
@@ -33,6 +34,7 @@ cdef double SWEEP_ENTRY = 0.4  # and for each entry, if the Gram matrix is spars
 cdef double NEWTON_SWEEPS = 40  # the worth of one penalty's steps on a factor that is a little old
 cdef double SWEEPS_PER_SOLVE = 3  # to minimise the model once with the implicit Hessian
 cdef double SOFTMAX_VISIT = 5  # times a plain one, as it also keeps up the mean over the classes
+cdef double CLASS_PRODUCT = 0.6  # a product with the Hessian by classes, over an evaluation
 cdef double BLOCK_VISIT = 0.4  # a visit within a block, as a fraction of a lone one
 cdef double QUADRATIC_REFRESH = 0.05, CURVED_REFRESH = 0.2  # of the Hessian, for each penalty
 
@@ -48,8 +50,10 @@ cdef class Costs:
     def __init__(self, QuadraticModel model, bint free_choice, int most_stored):
         self.model, self.loss, self.most_stored = model, model.hessian.loss, most_stored
         self.can_be_implicit = self.loss.design is not None
-        self.can_switch = free_choice and self.can_be_implicit and model.hessian.design.packs_freely
-        self.usual_sweeps = FIRST_SWEEPS
+        self.can_switch = free_choice and self.can_be_implicit and (
+            model.hessian.design.packs_freely or model.hessian.splits
+        )
+        self.usual_sweeps = FIRST_PRODUCTS if model.hessian.splits else FIRST_SWEEPS
         if self.can_be_implicit and not model.hessian.family.separable:
             self.committed_size = COUPLED_GRAM_SIZE  # its implicit Hessian is a slow bound
 
@@ -97,6 +101,8 @@ cdef class Costs:
         cdef double size = self.model.working.size
         if self.model.hessian.reads_rows():
             return self.implicit_sweep()
+        if self.model.hessian.by_class:
+            return self.loss.hessian_cost() / self.loss.n_outputs + self.loss.evaluation_cost()
         if not self.model.hessian.stored:
             return self.model.hessian.sparse_gram.cost
         return self.loss.hessian_cost() + factor_cost(
@@ -135,6 +141,8 @@ cdef class Costs:
             return SWEEP_LINEAR * self.model.working.size + (
                 SWEEP_ENTRY * self.model.hessian.sparse_gram.n_entries
             )
+        if self.model.hessian.splits:
+            return CLASS_PRODUCT * self.loss.evaluation_cost()
         cdef double visit = self.model.hessian.design.visit_cost()
         # As measured: it matters for lone coordinates if dense, and for blocks if sparse.
         if self.model.hessian.softmax is not None and (

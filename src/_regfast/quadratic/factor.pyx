@@ -26,8 +26,9 @@ cdef class Factor(Owner):
 
     cdef void clear(self) noexcept nogil:
         cdef int i
-        for i in range(self.working.size):
-            self.working.coords[i].seat = HOLE
+        for i in range(self.lower.size):
+            if self.coord_at[i] != HOLE:
+                self.working.coords[self.coord_at[i]].seat = HOLE
         self.lower.size = self.n_holes = 0
         self.jitter = max(self.jitter / 10, JITTER)
 
@@ -124,12 +125,14 @@ cdef class Factor(Owner):
         cdef int other, repeat = self.hessian.repeat
         cdef const double* row = self.hessian.gram + i // repeat * self.hessian.ld
         cdef double* bent = self.unit + self.working.widest
+        cdef const int* ranks = self.hessian.ranks if self.hessian.by_class else NULL
+        cdef double diagonal = row[ranks[i] if ranks else i // repeat]
         for k in range(first, stop):
             other = self.coord_at[k]
             if repeat > 1 and other != HOLE:  # the outputs do not interact
                 other = other // repeat if coords[other].output == coords[i].output else HOLE
-            out[k] = row[other] if other != HOLE else 0
-        out[seat] = row[i // repeat] + self.lift(i)
+            out[k] = row[ranks[other] if ranks else other] if other != HOLE else 0
+        out[seat] = diagonal + self.lift(i)
         while not coords[head].width:
             head -= 1
         self.unit[i - head] = 1
@@ -138,7 +141,7 @@ cdef class Factor(Owner):
             if first <= coords[head + k].seat < stop:
                 out[coords[head + k].seat] += bent[k]
             self.unit[k] = bent[k] = 0
-        self.working.coords[i].padding = out[seat] - row[i // repeat]
+        self.working.coords[i].padding = out[seat] - diagonal
 
     cdef int seat(self, Indices coords) except -1 nogil:
         """Gives the coordinates the next seats, without growing the factor yet."""

@@ -10,6 +10,9 @@ from _regfast.quadratic.float32_hessian cimport Float32Hessian
 from _regfast.quadratic.softmax_hessian cimport SoftmaxHessian
 from _regfast.quadratic.sparse_gram cimport SparseGram
 
+cdef extern from *:
+    const double FLATTEST "1e-100"  # the least curvature of a coordinate, as updates divide by it
+
 ctypedef struct Footprint:  # how a coordinate meets the implicit Hessian
     Column column
     double mass  # h @ stored
@@ -24,6 +27,8 @@ cdef class Hessian(Owner):
     cdef Team team
     cdef int length, repeat, n_rows
     cdef bint stored
+    cdef bint splits, by_class, rough  # see class_hessian.pyx
+    cdef int* ranks  # each coordinate's entry in a row of its class
 
     cdef double* gram
     cdef Py_ssize_t ld
@@ -71,6 +76,8 @@ cdef inline double read(Hessian hessian, int i, const double* image) noexcept no
         if hessian.repeat == 1:
             return image[i]
         return image[i % hessian.repeat * hessian.n_rows + i // hessian.repeat]
+    if hessian.by_class:
+        return image[i]
     cdef const Footprint* coord = hessian.footprints + i
     if hessian.softmax is not None:
         return hessian.softmax.read(i, &coord.column, image)
@@ -88,6 +95,9 @@ cdef inline void add(Hessian hessian, int i, double move, double* image) noexcep
     if hessian.stored:
         kernel.axpy(move, hessian.gram + i // hessian.repeat * hessian.ld,
                     image + i % hessian.repeat * hessian.n_rows, hessian.n_rows)
+        return
+    if hessian.by_class:
+        image[i], hessian.rough = image[i] + move * hessian.working.coords[i].curvature, True
         return
     cdef const Footprint* coord = hessian.footprints + i
     cdef double* v = image + (coord.first if hessian.sparse_gram is None else 0)

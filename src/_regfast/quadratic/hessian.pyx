@@ -21,7 +21,6 @@ cdef enum:
 
 cdef double UNEVEN = 1.25  # diagonals within this factor of a block's largest count as equal to it
 cdef double LEAST_SHARE = 1e-30  # of that largest, within the range of a float
-cdef double FLATTEST = 1e-100  # the least curvature of a coordinate, since updates divide by it
 
 
 cdef class Hessian(Owner):
@@ -43,8 +42,8 @@ cdef class Hessian(Owner):
         return not (self.stored or self.family.separable)
 
     cdef bint reads_rows(self) noexcept nogil:
-        """Whether each product with H is a pass over the data, beside which a new H is cheap."""
-        return not self.stored and self.sparse_gram is None
+        """Whether each read of H is a pass over a column, beside which a new H is cheap."""
+        return not (self.stored or self.by_class) and self.sparse_gram is None
 
     cdef int extend(self, int start) except -1 nogil:
         """Takes in the coordinates from `start` on, and sets their curvature."""

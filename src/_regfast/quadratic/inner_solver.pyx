@@ -12,6 +12,7 @@ from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.penalty cimport Penalty
 from _regfast.penalty.working_set cimport Coordinate
 from _regfast.quadratic.anderson cimport MIX_EVERY, RARE
+from _regfast.quadratic.class_hessian cimport ClassFactors, ClassHessian
 from _regfast.quadratic.factor cimport Factor
 from _regfast.quadratic.hessian cimport Hessian, read
 from _regfast.quadratic.refresh cimport RefreshRule, end_use
@@ -32,8 +33,12 @@ cdef class InnerSolver(Owner):
 
     def __init__(self, Loss loss, Penalty penalty, Team team, str form, int most_stored):
         self.loss, self.working = loss, loss.working
-        self.model = QuadraticModel(Hessian(loss, team), penalty)
-        self.newton = Newton(self.model, Factor(self.model.hessian, penalty))
+        cdef bint splits = loss.design is not None and not loss.design.sparse and (
+            loss.family.probs != NULL and penalty.plain
+        )
+        hessian = ClassHessian(loss, team, most_stored) if splits else Hessian(loss, team)
+        self.model = QuadraticModel(hessian, penalty)
+        self.newton = Newton(self.model, (ClassFactors if splits else Factor)(hessian, penalty))
         self.anderson = Anderson()
         self.costs = Costs(self.model, form in ("auto", "lanes"), most_stored)
         self.model.hessian.stored = not (self.costs.can_be_implicit and form == "implicit")
@@ -96,12 +101,13 @@ cdef class InnerSolver(Owner):
         if self.model.hessian.sparse_gram is not None:
             reduction *= GRAM_REDUCTION
         # Sweeps on a mere bound can only find the active set; conjugate gradients then do the work.
-        cdef bint by_gradients = self.smooth or self.model.hessian.is_bound()
+        cdef bint by_class = self.model.hessian.by_class
+        cdef bint by_gradients = self.smooth or by_class or self.model.hessian.is_bound()
         if not by_gradients and self.accelerated_sweeps(&accuracy, reduction):
             return True
         if by_gradients and not self.smooth:
             self.sort_blocks()
-            self.model.sweep(self.everyone, 1, accuracy / 8)
+            self.model.sweep(self.inactive if by_class else self.everyone, 1, accuracy / 8)
         steps = self.newton.polish(accuracy, INFINITY, reduction if by_gradients else 0)
         self.costs.count_sweeps(steps)
         return by_gradients and self.newton.converged

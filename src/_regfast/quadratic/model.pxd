@@ -24,6 +24,7 @@ cdef class QuadraticModel(Owner):
     cdef bint can_factor(self) noexcept nogil
     cdef bint is_direct(self) noexcept nogil
     cdef int anchor(self) except -1 nogil
+    cdef int settle(self) except -1 nogil
     cdef int count_step(self) except -1 nogil
     cdef double sweep(self, Indices blocks, double damping, double negligible) except -1 nogil
     cdef void land(self, const double* guess) noexcept nogil

@@ -18,7 +18,9 @@ cdef class QuadraticModel(Owner):
 
     cdef bint can_factor(self) noexcept nogil:
         """A factor that only steps in for stalled sweeps must be quick to make."""
-        return self.is_direct() or self.hessian.stored and self.working.size <= LARGEST_SPARE_FACTOR
+        return self.is_direct() or self.hessian.by_class or (
+            self.hessian.stored and self.working.size <= LARGEST_SPARE_FACTOR
+        )
 
     cdef bint is_direct(self) noexcept nogil:
         """Whether Newton steps do most of the work. A curved penalty would outdate each factor."""
@@ -34,6 +36,17 @@ cdef class QuadraticModel(Owner):
         self.reserve(&self.moves, self.working.size * sizeof(double))
         for i in range(self.working.size):
             self.anchors[i] = self.working.coords[i].coef
+        self.hessian.rough = False
+        return 0
+
+    cdef int settle(self) except -1 nogil:
+        """Makes a rough image exact."""
+        cdef int i
+        if self.hessian.rough:
+            for i in range(self.working.size):
+                self.moves[i] = self.working.coords[i].coef - self.anchors[i]
+            self.hessian.loss.hessian_times(self.working.size, self.moves, self.image)
+        self.hessian.rough = False
         return 0
 
     cdef int count_step(self) except -1 nogil:

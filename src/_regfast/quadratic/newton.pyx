@@ -72,6 +72,7 @@ cdef class Newton(Owner):
         if follows_step:
             kernel.axpy(-self.time, self.bent, self.residual, self.active.count)
         else:
+            self.model.settle()
             self.model.hessian.read_all(self.active, self.model.image, self.residual)
         for k in range(self.active.count):
             coord = self.working.coords + self.members[k]
