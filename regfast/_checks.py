@@ -203,6 +203,9 @@ def require_same_order(**by_row: Any) -> None:
         for name, values in by_row.items()
         if hasattr(getattr(values, "index", None), "equals") and not is_lazy(values)
     ]
+    if indexes and hasattr(type(X := by_row.get("X")), "sample_ids"):  # as `Genotypes` have
+        for name, theirs in indexes:
+            require_people(name, theirs, X.sample_ids)  # type: ignore[union-attr]
     for name, theirs in indexes[1:]:
         first, ours = indexes[0]
         if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
@@ -211,6 +214,15 @@ def require_same_order(**by_row: Any) -> None:
                 f"which rows belong together. To pair them by label, pass {name}.loc[{first}.index]"
                 f"; to pair them by position, pass {name}.to_numpy()."
             )
+
+
+def require_people(name: str, index: Any, ids: list[str]) -> None:
+    if len(labels := list(map(str, index))) == len(ids) and labels != ids and {*labels} == {*ids}:
+        raise ValueError(
+            f"the index of {name} has the people of the genotypes in another order, so it is "
+            f"unclear which rows belong together. To pair them by ID, put {name} in the order of "
+            f"X.sample_ids; to pair them by position, pass {name}.to_numpy()."
+        )
 
 
 def as_labels(values: Any, name: str, n_rows: int) -> Any:

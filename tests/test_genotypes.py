@@ -77,6 +77,7 @@ def test_cells_names_and_subsets(G):
     some = pickle.loads(pickle.dumps(G[::-1][[3, 3, 0], ["sex", "rs7", "rs2"]]))
     np.testing.assert_array_equal(some.to_numpy(), FEATURES[np.ix_([-4, -4, -1], [1, 9, 4])])
     assert some.sample_ids == ["p199", "p199", "p202"]
+    assert G[["p7", "p2"]].sample_ids == G[[7, 2]].sample_ids == ["p7", "p2"]
     assert len(pickle.dumps(Genotypes(G._path))) < N * P / 4
 
 
@@ -251,9 +252,16 @@ def test_spoilt_files(tmp_path, suffix, spoil, message):
         (lambda G: regfast.bias_variance(G, y), "bias_variance does not support Genotypes"),
         (lambda G: regfast.Moments().update(G, y), "missing calls are not supported"),
         (lambda G: regfast.BayesianRidge().fit(G, y), "BayesianRidge does not support"),
+        (lambda G: G[:, ["rs1", "rs", "x"]], "2 of these names, such as 'rs', are not among"),
+        (lambda G: G[[3, 3]]["p3"], "not among the people of the genotypes, or are there twice"),
+        (lambda G: fit_path(G, pd.Series(y, G.sample_ids).sort_index()), "y has the people"),
+        (
+            lambda G: Genotypes(G._path, COVARIATES.set_axis(G.sample_ids).sort_index()),
+            "covariates has the people of the genotypes in another order",
+        ),
         (np.asarray, "Genotypes are not supported here"),
     ],
 )
 def test_refusals(G, call, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+    with pytest.raises((ValueError, TypeError, KeyError), match=message):
         call(G)

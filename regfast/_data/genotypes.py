@@ -1,6 +1,7 @@
 """A PLINK 1 file set as an X."""
 
 import os
+from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,7 @@ class Genotypes(Stored):
 
     A value counts the `.bim`'s first allele. In a fit or a prediction, a missing call gets the mean
     of the training rows. `X[rows]` and `X[rows, features]` are `Genotypes` too, and read nothing.
+    Both may be given by name.
 
     Parameters
     ----------
@@ -49,6 +51,8 @@ class Genotypes(Stored):
         n, self._n_stored = len(self._ids), len(bim[0])
         check.require_shape((n, self._n_stored))
         names, self._covariates = _read_covariates(covariates, n)
+        if hasattr(getattr(covariates, "index", None), "equals"):
+            check.require_people("covariates", covariates.index, list(self._ids))
         self._variants = Variants(names, *bim)
         self._people = np.arange(n, dtype=np.intc)
         self._places, self._swapped = np.arange(self._n_stored), np.zeros(self._n_stored, np.intp)
@@ -91,15 +95,13 @@ class Genotypes(Stored):
 
     def __getitem__(self, key: Any) -> Self:
         rows, features = key if isinstance(key, tuple) else (key, ...)
-        rows = _chosen(rows, len(self))
+        rows = _chosen(rows, len(self), lambda: self.sample_ids, "people")
         other = copy(self)
         other._people, other._covariates = self._people[rows], self._covariates[rows]
         if features is ... or (isinstance(features, slice) and features == slice(None)):
             return other
-        if np.asarray(features).dtype.kind in "UO" and not isinstance(features, slice):
-            places = {name: j for j, name in enumerate(self._variants.feature_names)}
-            features = [places[name] for name in np.atleast_1d(features).tolist()]
-        features = _chosen(features, self.shape[1]) - self._covariates.shape[1]
+        features = _chosen(features, self.shape[1], lambda: self.feature_names, "features")
+        features = features - self._covariates.shape[1]
         covariates, variants = features[features < 0], features[features >= 0]
         if (features[: len(covariates)] >= 0).any():
             raise IndexError("the covariates must come before the variants")
@@ -153,7 +155,19 @@ class Genotypes(Stored):
         return cells
 
 
-def _chosen(key: Any, count: int) -> Ints:
+def _chosen(key: Any, count: int, names: Callable[[], list[str]], kind: str) -> Ints:
+    if np.ndim(key) < 2 and any(isinstance(name, str) for name in np.ravel(key)[:1]):
+        places: dict[str, int] = {}
+        for k, name in enumerate(names()):
+            places[name] = ABSENT if name in places else k
+        asked = np.ravel(key).tolist()
+        key = [places.get(name, ABSENT) for name in asked]
+        if ABSENT in key:
+            raise KeyError(
+                f"{key.count(ABSENT):,} of these names, such as {asked[key.index(ABSENT)]!r}, are "
+                f"not among the {kind} of the genotypes, or are there twice; leave them out, or "
+                "choose by position"
+            )
     chosen = np.arange(count)[key]
     if chosen.ndim > 1:
         raise IndexError("choose from Genotypes with a slice, a mask or a list")
