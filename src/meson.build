@@ -1,14 +1,14 @@
 # The core is a second top-level package, so that the checkout's `regfast/` can use an installed one.
 
 layers = {
-  'base': ['kernels', 'lapack', 'memory', 'team'],
+  'base': ['kernels', 'lapack', 'memory', 'team', 'products'],
   'design': [
     'design', 'matrix', 'sketch', 'dense', 'sparse_matrix', 'sparse_product', 'level_codes',
     'sparse', 'moments',
     'byte_sketch', 'call_matrix', 'calls',
   ],
   'family': ['family', 'gaussian', 'binomial', 'multinomial', 'tweedie', 'risk_sets', 'cox',
-             'huber', 'smooth', 'links', 'negative_binomial', 'ordinal'],
+             'huber', 'smooth', 'links', 'negative_binomial', 'ordinal', 'softmax_walk'],
   'penalty': ['working_set', 'penalty', 'groups', 'sparse_groups', 'concave'],
   'loss': ['loss', 'from_data', 'from_moments', 'from_passes'],
   'quadratic': ['softmax_hessian', 'float32_hessian', 'hessian', 'model', 'anderson', 'factor', 'costs', 'newton',
@@ -55,7 +55,7 @@ c_args = ['-fno-math-errno', '-fno-trapping-math']
 c_args += '-DCYTHON_INLINE=inline __attribute__((always_inline))'
 c_args += meson.get_compiler('c').get_supported_arguments('-Wno-maybe-uninitialized')
 # These modules loop over sparse columns, which the compiler's vectoriser slows down.
-gathering = ['sparse', 'level_codes', 'sparse_matrix', 'softmax_hessian', 'sparse_gram', 'hessian', 'model']
+gathering = ['sparse', 'level_codes', 'sparse_matrix', 'sparse_product', 'softmax_hessian', 'sparse_gram', 'hessian', 'model']
 scalar_loops = ['-fno-tree-vectorize', '-fno-unroll-loops']
 # These only pass calls on, so optimising them fully would cost build time and gain nothing.
 glue = ['kernels', 'lapack', 'from_passes', 'choice', 'driver']

@@ -12,6 +12,7 @@ from _regfast.base.team import Team
 from _regfast.design.design import Design
 from _regfast.design.sparse import SparseDesign
 from _regfast.design.sparse_matrix import SparseMatrix
+from _regfast.design.sparse_product import row_sums
 from regfast import _checks as check
 from regfast._data.cross_products import CrossProducts
 from regfast._data.dense import spread_out
@@ -42,12 +43,24 @@ class Sparse(Storage):
     def core(self) -> SparseMatrix:
         return SparseMatrix(self.by_columns)
 
+    @cached_property
+    def transposed(self) -> SparseMatrix:
+        """X.T, whose duplicate entries are as they were given."""
+        return SparseMatrix(self.by_rows.T)
+
     def require_finite(self) -> None:
         check.require_finite(self.array, "X")
 
     def survey(
         self, shares: Floats, probes: Floats, centred: bool, for_screening: bool, team: Team
     ) -> Floats:
+        """A lone ridge fit can do without the columns, unless a mean would cancel a variance."""
+        if self.array.format == "csr" and len(shares) == 1 and not for_screening:
+            weights = np.column_stack([shares[0], *(probes * shares)])
+            mean, *prints, squares, twice = row_sums(self.transposed, weights, team)
+            if not twice.any() and squares.max() < 1e300 and np.all(mean**2 <= 0.99 * squares):
+                centred_prints = prints - np.outer(probes @ shares[0], mean)
+                return np.vstack([mean, squares - mean**2, centred_prints])[None]
         return self.core.survey(shares, probes, centred, for_screening, team)
 
     def view(self, rows: Ints, shares: Floats, centre: Floats, factor: Floats) -> View:
@@ -111,7 +124,7 @@ class SparseView(View):
         return SparseDesign(self.storage.core, *view, centred, team)
 
     def operator(self, team: Team) -> Operator:
-        return SparseOperator(self.storage.core, self.rows, self.centre, self.factor, team)
+        return SparseOperator(self.storage, self.rows, self.centre, self.factor, team)
 
     def cells(self, rows: slice, columns: Ints) -> Floats:
         if len(columns) * 8 < len(self.factor):

@@ -46,17 +46,18 @@ class SmoothFit:
     def span(self) -> tuple[float, float]:
         return ridge_span(self.l2, self.sample.n_rows)
 
-    def _solver(self, n_alphas: int) -> QuasiNewton:
-        sample, columns, unit = self.sample, np.flatnonzero(self.l2), self.l2.max()
-        Z = sample.view(columns).operator(self.team)
+    def _solver(self, scale: Floats, n_alphas: int) -> QuasiNewton:
+        sample, columns = self.sample, np.flatnonzero(self.l2)
+        Z = sample.view(columns, scale[columns]).operator(self.team)
         gram = Z.rough_gram(sample.shares, (20 + 5 * n_alphas) * (sample.n_outputs + 10))
         intercepts = sample.intercept and sample.family.has_intercept and not self.family.quadratic
-        choices = Preconditioners(Z, np.where(self.l2, self.l2 / unit, 1), gram)
+        choices = Preconditioners(Z, scale**2, gram)
         return QuasiNewton(self.family, choices, intercepts, sample.family.relative)
 
     def solve(self, alphas: Floats) -> Solutions:
         sample, problem, columns = self.sample, self.problem, np.flatnonzero(self.l2)
-        solver, tol = self._solver(len(alphas)), problem.tol
+        scale = np.append(np.where(self.l2, self.l2 / self.l2.max(), 1), 1) ** -0.5  # evens out l2
+        solver, tol = self._solver(scale, len(alphas)), problem.tol
         null_loss, most = solver.loss, min(MOST_STEPS, problem.max_iter)
         unit = null_loss if null_loss > 1e-20 else 1.0
         error = tol**0.5 * (DENSE_ERROR if sample.data.X.is_full else SPARSE_ERROR)
@@ -64,7 +65,7 @@ class SmoothFit:
         intercepts, facts, count = np.empty(coefs.shape[:2]), np.empty((3, len(alphas))), 0
         if start := problem.start_for(sample.n_outputs):
             point = sample.standardised(*start, self.units) * np.append(self.l2 > 0, 1)[:, None]
-            solver.begin_at(point, alphas[0] * self.l2.max())
+            solver.begin_at(point / scale[:, None], alphas[0] * self.l2.max())
         for alpha in alphas:
             solver.turn_to(alpha * self.l2.max())
             steps, least = 0, np.inf
@@ -73,7 +74,8 @@ class SmoothFit:
                 steps += max(solver.descend(0.8 * tol * unit, error, most - steps), 1)
             if not solver.gap() <= tol * unit and steps < problem.max_iter:
                 break
-            coefs[count], intercepts[count] = solver.point[columns].T, solver.point[-1]
+            np.multiply(solver.point.take(columns, axis=0).T, scale[columns], out=coefs[count])
+            intercepts[count] = solver.point[-1]
             facts[:, count], count = (solver.gap() / unit, solver.loss, steps), count + 1
             self.team.n_solved += 1
         gaps, losses, steps_taken = facts[:, :count]

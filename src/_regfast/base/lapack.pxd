@@ -6,3 +6,7 @@ cdef bint factorise(double* lower, int size, Py_ssize_t ld) noexcept nogil
 cdef bint solve_square(
     double* matrix, int size, double* sides, int count, Py_ssize_t ld, void* pivots
 ) noexcept nogil
+cdef void times_vector(
+    bint single, const void* matrix, bint by_rows, int rows, int columns, Py_ssize_t ld,
+    const void* x, void* out,
+) noexcept nogil

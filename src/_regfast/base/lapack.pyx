@@ -3,8 +3,8 @@
 They run without the GIL. SciPy's own wrappers hold it, which makes Ctrl-C wait.
 """
 
-from scipy.linalg.cython_blas cimport dsyrk
-from scipy.linalg.cython_lapack cimport dgejsv, dgesv, dpotrf
+from scipy.linalg.cython_blas cimport dgemv, dsyrk, sgemv
+from scipy.linalg.cython_lapack cimport dgejsv, dgesv, dpotrf, spotrf, strtri
 
 import numpy as np
 
@@ -16,6 +16,24 @@ cdef void add_gram(double* block, int rows, int columns, Py_ssize_t ld, double* 
     cdef blas_int n = columns, k = rows, stride = ld
     cdef double one = 1
     dsyrk("L", "T", &n, &k, &one, block, &stride, &one, out, &n)
+
+
+cdef void times_vector(
+    bint single, const void* matrix, bint by_rows, int rows, int columns, Py_ssize_t ld,
+    const void* x, void* out,
+) noexcept nogil:
+    """out += matrix @ x"""
+    cdef blas_int m = columns if by_rows else rows, n = rows if by_rows else columns
+    cdef blas_int stride = max(ld, m), step = 1
+    cdef char how = c"T" if by_rows else c"N"
+    cdef double one = 1
+    cdef float unit = 1
+    if single:
+        sgemv(&how, &m, &n, &unit, <float*> matrix, &stride, <float*> x, &step, &unit,
+              <float*> out, &step)
+    else:
+        dgemv(&how, &m, &n, &one, <double*> matrix, &stride, <double*> x, &step, &one,
+              <double*> out, &step)
 
 
 cdef bint factorise(double* lower, int size, Py_ssize_t ld) noexcept nogil:
@@ -40,6 +58,16 @@ def cholesky(double[::1, :] matrix):
     with nogil:
         definite = factorise(&matrix[0, 0], matrix.shape[0], matrix.shape[0])
     return definite
+
+
+def inverse_root(float[::1, :] matrix):
+    """As `cholesky`, but the factor's inverse."""
+    cdef blas_int n = matrix.shape[0], info
+    with nogil:
+        spotrf("L", &n, &matrix[0, 0], &n, &info)
+        if info == 0:
+            strtri("L", "N", &n, &matrix[0, 0], &n, &info)
+    return info == 0
 
 
 def jacobi_svd(double[::1, :] matrix):

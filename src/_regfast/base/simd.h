@@ -119,6 +119,24 @@ INLINE float greatest_single(singles x) {
 #define from_bits(x) ((vec)(x))
 #define magnitude(x) from_bits(bits(x) & INT64_MAX)
 
+/* These take a count of at least one, which may exceed a vector. */
+#if LANES == 8
+#define SOME(count) ((count) < 16 ? (1u << (count)) - 1 : 0xffff)
+#define load_some_singles(p, count) _mm512_maskz_loadu_ps(SOME(count), p)
+#define store_some_singles(p, count, x) _mm512_mask_storeu_ps(p, SOME(count), x)
+#elif LANES == 4
+#define SOME(count) ((__m256i)((singles_bits){0, 1, 2, 3, 4, 5, 6, 7} < (int)(count)))
+#define load_some_singles(p, count) _mm256_maskload_ps(p, SOME(count))
+#define store_some_singles(p, count, x) _mm256_maskstore_ps(p, SOME(count), x)
+#else
+INLINE singles load_some_singles(const float *p, int count) {
+    if (count > 3) return load_singles(p);
+    return (singles){p[0], count > 1 ? p[1] : 0, count > 2 ? p[2] : 0, 0};
+}
+INLINE void store_some_singles(float *p, int count, singles x) { EACH(4) if (k < count) p[k] = x[k]; }
+#endif
+#define power_of_two(rounded) ((singles)(((singles_bits)(rounded) - 0x4b400000 + 127) << 23))
+
 INLINE int vectors(int n) { return (n + LANES - 1) / LANES; }
 INLINE vec load(const double *p, int v, int n) {
     p += (intptr_t)v * LANES;

@@ -34,6 +34,9 @@ cdef extern from "simd.h" nogil:
     singles widen8(const signed char* p)
     singles widen16(const short* p)
 
+    singles load_some_singles(const float* p, int count)
+    void store_some_singles(float* p, int count, singles x)
+    singles power_of_two(singles rounded)  # of a whole number to which 1.5 * 2^23 was added
     singles splat_singles(float x)
     float total_singles(singles x)
     float greatest_single(singles x)

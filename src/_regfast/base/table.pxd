@@ -68,6 +68,38 @@ ctypedef struct Drift:  # bound <- carry * bound + min(by_norm * reach, by_peak 
     const float* reach
     const float* peak_reach  # NULL if that bound is no help
 
+cdef enum:
+    DEPTH = 256  # terms of a matrix product that are summed in registers
+    PACKED_BYTES = 384 << 10  # of its right factor, which stay in the second-level cache
+    MOST_NODES = 64  # of a `Blend`
+
+ctypedef struct Product:  # out = a @ b, in the precision that all three share
+    Strided a, b
+    void* out
+    Py_ssize_t ld
+    int m, n, depth  # `out` is m x n
+    bint adds  # to `out`
+    bint upper  # the entries below the diagonal may be skipped
+
+ctypedef struct SparseProduct:  # out[j] = (column j @ vectors - shifts[j] * sums) * factors[j]
+    Compressed columns
+    const double* factors
+    const void* vectors  # this and `out` have rows of `width` cells
+    const void* sums
+    void* out
+    int width
+    Cell cell
+
+ctypedef struct Blend:  # out[a] += sum_i weights[i, a] * (base[i] + mix[a] @ nodes[i])^2
+    const void* nodes  # rows x n_nodes x width
+    Cell cell
+    const double* base
+    const double* mix
+    const double* weights
+    double* out
+    Py_ssize_t base_ld, out_ld
+    int n_rows, n_nodes, n_blends, width
+
 # A *lane* is one of the penalties of a batch. Arrays of floats below hold a vector of
 # `n_lanes` values for each row or coordinate.
 
@@ -149,6 +181,10 @@ ctypedef struct Kernels:
     int (*drift)(Drift, float*, int, double, int*) noexcept nogil
     void (*exp)(const double*, double*, int) noexcept nogil
     void (*log)(const double*, double*, int) noexcept nogil
+    void (*product)(const Product*, void*) noexcept nogil
+    void (*sparse_product)(const SparseProduct*, int, int) noexcept nogil
+    void (*blend_squares)(const Blend*) noexcept nogil
+    double (*softmax_move)(const float*, const float*, int, float*, float*, float*) noexcept nogil
 
     int n_lanes
     void (*spread)(Compressed, Indices, Vectors, double*, Vectors) noexcept nogil

@@ -11,12 +11,14 @@ from _regfast.base.simd cimport (
     load_some, magnitude, prefetch, singles, smaller, smaller_singles, splat, splat_singles, store,
     store16, store8, store_float32, store_singles, total, total_singles, vec, vectors, widen16,
     widen8, zip_high, zip_low, load_int8, load_uint8,
+    load_some_singles, power_of_two, store_some_singles,
 )
 from _regfast.base.table cimport (
     HIGH, INVERSE, LOOKAHEAD, LOW, MASS, MEMORY, N_TERMS, SINGLE_RUN, ZERO, Codes, ColumnStats,
     Compressed, Drift, Entry, History, Indices, Kernels, LaneScan, LaneState, Lines, Rounding, Side,
     Strided, Track, Triangle, Vectors,
     FLOAT32, FLOAT64, INT8, WHOLE_RUN, Variant,
+    DEPTH, MOST_NODES, PACKED_BYTES, Blend, Product, SparseProduct,
 )
 
 cdef extern from *:
@@ -28,6 +30,7 @@ include "vector_codes.pxi"
 include "vector_columns.pxi"
 include "vector_functions.pxi"
 include "vector_lanes.pxi"
+include "vector_products.pxi"
 
 cdef Kernels kernels = Kernels(
     sum=sum_of, dot=dot, weighted_dot=weighted_dot, axpy=axpy, multiply=multiply, combine=combine,
@@ -36,6 +39,8 @@ cdef Kernels kernels = Kernels(
     log=log, float32_dot=float32_dot, float32_axpy=float32_axpy, combine_many=combine_many,
     byte_dots=byte_dots, call_dots=call_dots, call_combine=call_combine,
     call_estimates=call_estimates,
+    product=product, sparse_product=sparse_product, blend_squares=blend_squares,
+    softmax_move=softmax_move,
     n_lanes=2 * LANES,
     spread=spread, collect=collect, interleave=interleave, lane_bounds=lane_bounds,
     side=side, lane_weigh=lane_weigh, lane_sweep=lane_sweep,

@@ -38,3 +38,56 @@ cdef void log(const double* x, double* out, int n) noexcept nogil:
         for order in range(21, 0, -2):
             series = series * (s * s) + splat(2.0 / order)
         store(out, v, n, k * splat(LOG2_HIGH) + (k * splat(LOG2_LOW) + s * series))
+
+
+cdef inline singles small_expm1(singles x) noexcept nogil:
+    """For |x| <= log(2) / 2."""
+    cdef float coefficient = 1.0 / 5040  # 1 / 7!
+    cdef singles series = splat_singles(coefficient)
+    cdef int order
+    for order in range(7, 1, -1):
+        coefficient *= order
+        series = series * x + splat_singles(coefficient if order > 2 else 1)
+    return series * x
+
+
+cdef inline singles exp_singles(singles x) noexcept nogil:
+    """exp(max(x, -40)), for x <= 0. Smaller values would make subnormal products."""
+    x = larger_singles(x, splat_singles(-40))
+    cdef singles rounded = x * splat_singles(1.44269504) + splat_singles(12582912)
+    cdef singles k = rounded - splat_singles(12582912)
+    x = (x - k * splat_singles(0.693359375)) + k * splat_singles(2.12194440e-4)
+    return (small_expm1(x) + splat_singles(1)) * power_of_two(rounded)
+
+
+cdef double softmax_move(
+    const float* logits, const float* weights, int count, float* move, float* moved, float* spare
+) noexcept nogil:
+    """For one vector of rows, by class. Before and after the move, a row's largest logit is 0.
+
+    `move` becomes the weighted change in the probabilities, which keeps its digits however small
+    it is. Returns its product with the move.
+    """
+    cdef singles zero = splat_singles(0), top = splat_singles(-INFINITY), d, before, after, rise
+    cdef singles old = zero, new = zero, rises = zero, bend = zero
+    cdef int k, i
+    for k in range(count):
+        i = 2 * LANES * k
+        top = larger_singles(top, load_singles(logits + i) + load_singles(move + i))
+    for k in range(count):
+        i = 2 * LANES * k
+        d = load_singles(move + i) - top
+        after = (load_singles(logits + i) + load_singles(move + i)) - top
+        store_singles(moved + i, after)
+        before, after = exp_singles(load_singles(logits + i)), exp_singles(after)
+        rise = if_greater_singles(d * d, splat_singles(0.12), after - before, before * small_expm1(d))
+        old, new, rises = old + before, new + after, rises + rise
+        store_singles(spare + 2 * i, before)
+        store_singles(spare + 2 * i + 2 * LANES, rise)
+    rises, new = rises / old, load_singles(weights) / new
+    for k in range(count):
+        i = 2 * LANES * k
+        rise = (load_singles(spare + 2 * i + 2 * LANES) - load_singles(spare + 2 * i) * rises) * new
+        bend += rise * (load_singles(move + i) - top)
+        store_singles(move + i, rise)
+    return total_singles(bend)
