@@ -45,9 +45,9 @@ def test_products_in_every_layout(team, kind, m, depth, n):
 def test_blended_squares(team, kind, width):
     rng = np.random.default_rng(0)
     nodes, base = rng.normal(size=(6, 3, width)).astype(kind), rng.normal(size=(6, width))
-    mix, weights, out = rng.normal(size=(4, 3)), rng.random((6, 4)), np.ones((4, width))
-    add_blended_squares(nodes, base, mix, weights, out)
-    exact = np.einsum("ia,iak->ak", weights, (base[:, None] + mix @ nodes) ** 2)
+    mix, weights, out = rng.normal(size=(4, 3)), rng.random((6, 4)), np.ones((2, 4, width))
+    add_blended_squares(nodes, base, mix, weights, out, 4)
+    exact = np.add.reduceat(weights[:, :, None] * (base[:, None] + mix @ nodes) ** 2, [0, 4])
     assert np.allclose(out, 1 + exact, rtol=1e-13)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from _regfast.base.products import product
 from _regfast.base.team import Team
 from _regfast.design.dense import DenseDesign
 from _regfast.design.design import Design
@@ -69,7 +70,8 @@ class Dense(Storage):
 
     def times(self, rows: Ints, columns: Ints, coefs: Floats) -> Floats:
         p = self.shape[1]
-        return coefs @ self.core.block(_indices(rows), _indices(columns), np.zeros(p), np.ones(p)).T
+        block = self.core.block(_indices(rows), _indices(columns), np.zeros(p), np.ones(p))
+        return product(coefs, block.T, Team(1))
 
     def predict(self, columns: Ints, coefs: Floats) -> Floats:
         X, (n, p) = self.array, self.shape
@@ -80,14 +82,14 @@ class Dense(Storage):
             self.require_finite()
         with np.errstate(invalid="ignore", over="ignore"):
             if X.dtype == np.float64 and chosen is not columns:
-                product = X @ coefs.T
+                eta = X @ coefs.T
             else:
-                product = np.empty((n, len(coefs)))
+                eta = np.empty((n, len(coefs)))
                 for rows in spans(n, coefs.shape[1], 64):
-                    product[rows] = X[rows, chosen] @ coefs.T
-        if not np.isfinite(product[:, 0]).all():  # even a coefficient of 0 passes a NaN on
+                    eta[rows] = X[rows, chosen] @ coefs.T
+        if not np.isfinite(eta[:, 0]).all():  # even a coefficient of 0 passes a NaN on
             self.require_finite()
-        return product
+        return eta
 
     def take(self, rows: Ints) -> Any:
         return self.array[rows]

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd
 from typing import Any, cast
 
 import numpy as np
 
+from _regfast.base.products import product
 from _regfast.base.team import Team
 from _regfast.design.design import Design
 from regfast._data.cross_products import CrossProducts
@@ -40,6 +42,7 @@ class Storage(ABC):
     precision: float  # the relative rounding of a stored cell
     is_full: bool  # every cell is stored, so that blocks of it multiply at BLAS's rate
     variants: Variants | None = None  # what its columns are, if they are genotypes
+    usual_nonzero: int | None = None  # where the default grid ends, unless it gets to its own end
 
     @property
     def largest_gram(self) -> int:
@@ -144,12 +147,15 @@ class View(ABC):
 
     def transposed_times(self, vectors: Floats, columns: Ints, team: Team) -> Floats:
         """vectors @ A[:, columns]"""
-        out, weighted = np.empty((len(vectors), len(columns))), vectors * self.roots
+        out, many = np.empty((len(vectors), len(columns))), len(vectors) > len(columns) / 4
+        weighted = vectors if many else vectors * self.roots
 
         def fill(piece: slice, team: Team) -> None:
-            out[:, piece] = weighted @ self.cells(slice(None), columns[piece])
+            block = (self.block if many else self.cells)(slice(None), columns[piece])
+            out[:, piece] = product(weighted, block, team)
 
-        share_out(fill, list(spans(len(columns), len(self.rows), max(16, len(vectors)))), team)
+        shortest = int(np.clip(len(vectors), 16, 384))
+        share_out(fill, list(spans(len(columns), len(self.rows), shortest)), team)
         return out
 
     def gram(self, columns: Ints, wide: bool, team: Team) -> Floats:
@@ -166,11 +172,13 @@ class View(ABC):
                     if wide
                     else self.block(piece, columns)
                 )
-                total += block.T @ block
+                product(block.T, block, team, total, upper=True)
                 team.report()  # which ends this thread after Ctrl-C
             return total
 
-        return np.sum(share_out(add_up, range(min(n_parts, len(pieces))), team), axis=0)
+        total = reduce(iadd, share_out(add_up, range(min(n_parts, len(pieces))), team))
+        np.copyto(total, total.T, where=np.tri(size, k=-1, dtype=bool))
+        return cast(Floats, total)
 
     def likeness(self, columns: Ints, fingerprints: Floats) -> Floats:
         """These columns' rough correlations with all, from a sketch of a dozen numbers each."""

@@ -70,7 +70,7 @@ class Part:
         variances = sums.products.diagonal()[-path.intercepts.shape[1] :]
         if test.means is not None:
             return Tally(self.weight, test.means.reshape(len(path.alphas), -1), 0, variances)
-        if path.factored and self.tally and sums.count < 3 * len(path.columns):
+        if path.factored and self.tally and sums.count < len(path.alphas) * len(path.columns):
             return None
         runs = spans(len(path.alphas), path.coefs.shape[1] * len(path.columns) // 8)
         found = [sums.squared_errors(path.columns, path.coefs[k], path.intercepts[k]) for k in runs]

@@ -46,7 +46,10 @@ class Test:
         rows = np.flatnonzero(counts * data.score_weights)
         if not weights.any():
             return None
-        return self.score.tally(Trial(data, self, rows, weights[rows], eta), self.means)
+        trial, means = Trial(data, self, rows, weights[rows], eta), self.means
+        if means is None and eta is None and self.score.measures_errors:
+            means = trial.factored_errors()
+        return self.score.tally(trial, means)
 
 
 @dataclass
@@ -66,6 +69,23 @@ class Trial:
 
     def _predict(self, path: Solutions, rows: Ints) -> Floats:
         return linear_predictors(self.data, path, rows, self.test.bound)
+
+    def factored_errors(self) -> Floats | None:
+        """The mean squared errors of a factored path, without making its predictions."""
+        path, data = self.test.path._solutions, self.data
+        if not (factored := path.factored):
+            return None
+        X, centre = data.X.filled(path.columns, path.means), path.means
+        centre = centre * self.test.path._context.fit_intercept
+        at_centre, total = path.intercepts[0] + (factored @ centre)[0], np.zeros(())
+        for piece in spans(len(self.rows), max(factored.shape[1:]) // 8, 1024):
+            rows, shares = self.rows[piece], self.weights[piece] / self.weights.sum()
+            image = X.times(rows, path.columns, factored.basis).T - factored.basis @ centre
+            y = self.y[:, piece] - (0 if data.offset is None else data.offset[:, rows])
+            if (means := factored.squared_errors(y.T - at_centre, image, shares)) is None:
+                return None
+            total = total + means
+        return total
 
     def mean(self, loss: Callable[[Floats, Floats], Floats]) -> Floats:
         path, total = self.test.path._solutions, np.zeros(())

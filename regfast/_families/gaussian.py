@@ -46,7 +46,8 @@ class Gaussian(Family):
         y -= mean
         with np.errstate(over="ignore"):
             units, factors = self.scaling((origin + mean)[:, 0], np.square(y) @ shares)
-        return y * factors[:, None], units
+        y *= factors[:, None]
+        return y, units
 
     def scaling(self, centres: Floats, squares: Floats) -> tuple[Units, Floats]:
         """Units from each output's mean square about its centre, and factors that apply them."""

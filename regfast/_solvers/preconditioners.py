@@ -9,6 +9,7 @@ from _regfast.base.lapack import inverse_root
 from _regfast.base.products import product
 from _regfast.base.team import Team
 from regfast._data.operator import Array, Operator
+from regfast._solvers.eigen import eigh
 from regfast._threads import share_out
 from regfast._types import Floats
 
@@ -29,7 +30,7 @@ class Preconditioners:
         self.Z, self.squares, self.basis = Z, squares, None
         self.penalised = np.append(np.ones(len(squares) - 1), 0)
         if gram is not None:
-            values, vectors = np.linalg.eigh(gram.astype(float), "U")
+            values, vectors = eigh(gram.astype(float), Z.team)
             rounding = 1e-7 * squares[:-1] @ np.square(vectors)  # the Gram matrix is of floats
             self.squares = np.append(np.maximum(values, rounding), 1)
             self.basis = np.zeros((len(squares),) * 2, np.float32)

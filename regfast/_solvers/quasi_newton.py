@@ -63,14 +63,19 @@ class History:
         inverse[slot, slot], self.curvatures[slot] = 1 / float(dots[slot]), dots[slot]
 
     def stiffen(self, change: float) -> None:
-        """For another penalty. The past steps still tell of the loss, and so point along the path."""
+        """For another penalty. The past steps still tell of the loss, and point along the path."""
         used = min(self.count, len(self.S))
         self.bends[:used, :-1] += np.float32(change) * self.steps[:used, :-1]
-        dots, ages = self.S[:used] @ self.Y[:used].T, (self.count - 1 - np.arange(used)) % len(self.S)
+        dots, ages = (
+            self.S[:used] @ self.Y[:used].T,
+            (self.count - 1 - np.arange(used)) % len(self.S),
+        )
         if not np.all(dots.diagonal() > 0):
             return self.clear()
         self.curvatures[:used] = dots.diagonal()
-        self.inverse[:used, :used] = np.linalg.inv(np.where(ages[:, None] >= ages, dots, 0).astype(float))
+        self.inverse[:used, :used] = np.linalg.inv(
+            np.where(ages[:, None] >= ages, dots, 0).astype(float)
+        )
 
     def direction(self, gradient: Array, guess: Inverse) -> Array:
         if not self.count:
@@ -180,7 +185,9 @@ class QuasiNewton:
             self._precondition(walk)
             step = self._direction(gradient)
             near = self._gap(gradient) <= target
-            if near and self._size(step) * unit <= error * self._size(self.point + unit * travelled):
+            if near and self._size(step) * unit <= error * self._size(
+                self.point + unit * travelled
+            ):
                 break
             if not (slope := float(np.vdot(gradient, step))) < 0:
                 break

@@ -44,7 +44,7 @@ cdef Strided strided(array) except *:
 
 
 cdef class Multiplier(Owner):
-    """Threads split the longest of the three lengths. If that is the depth, each has its own sum."""
+    """Threads split the longest of the three lengths. If that is the depth, each has a sum."""
 
     cdef Product job
     cdef Py_ssize_t cell, room
@@ -115,16 +115,20 @@ cdef void multiply_part(void* multiplier, int part, int parts) noexcept nogil:
 
 
 def add_blended_squares(
-    nodes, const double[:, :] base, const double[:, ::1] mix, const double[:, ::1] weights,
-    double[:, :] out,
+    nodes, const double[:, ::1] base, const double[:, ::1] mix, const double[:, ::1] weights,
+    double[:, :, ::1] out, int size,
 ):
-    """out[a] += sum_i weights[i, a] * (base[i] + mix[a] @ nodes[i])^2. All have contiguous rows."""
+    """out[i // size, a] += weights[i, a] * (base[i] + mix[a] @ nodes[i])^2, for each row i."""
     assert mix.shape[1] <= MOST_NODES and nodes.flags.c_contiguous
-    cdef Strided cells = strided(nodes[0])
-    cdef Blend job = Blend(
-        cells.data, cells.cell, &base[0, 0], &mix[0, 0], &weights[0, 0], &out[0, 0],
-        base.strides[0] // 8, out.strides[0] // 8, base.shape[0], mix.shape[1], mix.shape[0],
-        base.shape[1],
-    )
+    cdef Strided cells = strided(nodes.reshape(len(nodes), -1))
+    cdef Py_ssize_t group, i, row_bytes = nodes[0].nbytes
+    cdef Blend job
     with nogil:
-        kernel.blend_squares(&job)
+        for group in range(out.shape[0]):
+            i = group * size
+            job = Blend(
+                cells.data + i * row_bytes, cells.cell, &base[i, 0], &mix[0, 0], &weights[i, 0],
+                &out[group, 0, 0], min(size, base.shape[0] - i), mix.shape[1], mix.shape[0],
+                base.shape[1],
+            )
+            kernel.blend_squares(&job)

@@ -80,14 +80,16 @@ cdef double softmax_move(
         after = (load_singles(logits + i) + load_singles(move + i)) - top
         store_singles(moved + i, after)
         before, after = exp_singles(load_singles(logits + i)), exp_singles(after)
-        rise = if_greater_singles(d * d, splat_singles(0.12), after - before, before * small_expm1(d))
+        rise = before * small_expm1(d)
+        rise = if_greater_singles(d * d, splat_singles(0.12), after - before, rise)
         old, new, rises = old + before, new + after, rises + rise
         store_singles(spare + 2 * i, before)
         store_singles(spare + 2 * i + 2 * LANES, rise)
     rises, new = rises / old, load_singles(weights) / new
     for k in range(count):
         i = 2 * LANES * k
-        rise = (load_singles(spare + 2 * i + 2 * LANES) - load_singles(spare + 2 * i) * rises) * new
+        before, rise = load_singles(spare + 2 * i), load_singles(spare + 2 * i + 2 * LANES)
+        rise = (rise - before * rises) * new
         bend += rise * (load_singles(move + i) - top)
         store_singles(move + i, rise)
     return total_singles(bend)

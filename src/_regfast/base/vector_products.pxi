@@ -8,6 +8,11 @@ ctypedef fused Float:
     double
     float
 
+ctypedef struct Place:  # of a tile in a product
+    Py_ssize_t ld
+    int rows, columns
+    bint adds
+
 cdef enum:
     HEIGHT = 4 + 4 * (LANES == 8)  # rows of a tile, whose three vectors each stay in registers
 
@@ -50,6 +55,7 @@ cdef inline void product_blocks(const Product* job, Float* packed, Wide zero) no
     cdef const Float* a
     cdef const Float* b
     cdef Float* out
+    cdef Place place
     for block in range((job.n - 1) // widest + 1):
         left, right = block * widest, min(job.n, (block + 1) * widest)
         for turn in range((job.depth - 1) // DEPTH + 1):
@@ -72,13 +78,13 @@ cdef inline void product_blocks(const Product* job, Float* packed, Wide zero) no
                 j = left + job.upper * max(top - left, 0) // (3 * lanes) * 3 * lanes
                 while j < right:
                     out, b = <Float*> job.out + top * job.ld + j, packed + (j - left) * depth
-                    i = job.adds or turn
+                    place = Place(job.ld, rows, right - j, job.adds or turn > 0)
                     if right - j > 2 * lanes:
-                        product_tile(a, down, along, b, depth, 3, out, job.ld, rows, right - j, i, zero)
+                        product_tile(a, down, along, b, depth, 3, out, place, zero)
                     elif right - j > lanes:
-                        product_tile(a, down, along, b, depth, 2, out, job.ld, rows, right - j, i, zero)
+                        product_tile(a, down, along, b, depth, 2, out, place, zero)
                     else:
-                        product_tile(a, down, along, b, depth, 1, out, job.ld, rows, right - j, i, zero)
+                        product_tile(a, down, along, b, depth, 1, out, place, zero)
                     j += 3 * lanes
 
 
@@ -102,13 +108,13 @@ cdef inline void pack(
 
 cdef inline void product_tile(
     const Float* a, Py_ssize_t down, Py_ssize_t along, const Float* b, int depth, int width,
-    Float* out, Py_ssize_t ld, int rows, int columns, bint adds, Wide zero,
+    Float* out, Place place, Wide zero,
 ) noexcept nogil:
     """For a `width` in vectors that is known when compiling. It fetches the next tiles of `a`."""
     cdef Wide[3 * HEIGHT] sums
     cdef Wide x
     cdef int k, i, v, lanes = sizeof(Wide) // sizeof(Float)
-    cdef Py_ssize_t ahead = 4 * HEIGHT if down == 1 else HEIGHT * down
+    cdef Py_ssize_t ld = place.ld, ahead = 4 * HEIGHT if down == 1 else HEIGHT * down
     for i in range(HEIGHT):
         for v in range(width):
             prefetch(out + i * ld + v * lanes)
@@ -122,11 +128,11 @@ cdef inline void product_tile(
         a, b = a + along, b + width * lanes
     for i in range(HEIGHT):
         for v in range(width):
-            if i < rows:
+            if i < place.rows:
                 x = sums[i * width + v]
-                if adds:
-                    x += some_of(out + i * ld + v * lanes, columns - v * lanes, zero)
-                put_some(out + i * ld + v * lanes, columns - v * lanes, x)
+                if place.adds:
+                    x += some_of(out + i * ld + v * lanes, place.columns - v * lanes, zero)
+                put_some(out + i * ld + v * lanes, place.columns - v * lanes, x)
 
 
 cdef void sparse_product(const SparseProduct* job, int start, int stop) noexcept nogil:
@@ -159,7 +165,8 @@ cdef inline int sparse_column(
     cdef Wide[4] sums
     cdef Wide x = repeated(<Float> -job.columns.shifts[j], zero)
     cdef const Float* row = <const Float*> job.sums + first
-    cdef int v, lanes = sizeof(Wide) // sizeof(Float), last = job.width - first - (width - 1) * lanes
+    cdef int v, lanes = sizeof(Wide) // sizeof(Float)
+    cdef int last = job.width - first - (width - 1) * lanes
     cdef Py_ssize_t entry, ld = job.width
     for v in range(width):
         sums[v] = x * some_of(row + v * lanes, lanes if v < width - 1 else last, zero)
@@ -176,14 +183,16 @@ cdef inline int sparse_column(
 
 cdef void blend_squares(const Blend* job) noexcept nogil:
     cdef double[MOST_NODES * 4 * LANES] nodes
-    cdef vec[4] sums
+    cdef vec[4] sums, base
     cdef double* out
-    cdef Py_ssize_t place
+    cdef Py_ssize_t place, ld = job.width
     cdef int turn, first, count, i, k, a, v
     memset(nodes, 0, job.n_nodes * 4 * sizeof(vec))
     for turn in range((job.width - 1) // (4 * LANES) + 1):
         first, count = turn * 4 * LANES, min(4 * LANES, job.width - turn * 4 * LANES)
         for i in range(job.n_rows):
+            for v in range(4):
+                base[v] = load(job.base + i * ld + first, min(v, vectors(count) - 1), count)
             for k in range(job.n_nodes):
                 place = (<Py_ssize_t> i * job.n_nodes + k) * job.width + first
                 if job.cell == FLOAT32:
@@ -194,11 +203,11 @@ cdef void blend_squares(const Blend* job) noexcept nogil:
                         nodes[k * 4 * LANES + v] = (<const double*> job.nodes)[place + v]
             for a in range(job.n_blends):
                 for v in range(4):
-                    sums[v] = load(job.base + i * job.base_ld + first, min(v, vectors(count) - 1), count)
+                    sums[v] = base[v]
                 for k in range(job.n_nodes):
                     for v in range(4):
                         sums[v] += splat(job.mix[a * job.n_nodes + k]) * (<vec*> nodes)[4 * k + v]
-                out = job.out + a * job.out_ld + first
+                out = job.out + a * ld + first
                 for v in range(4):
                     if v < vectors(count):
                         sums[v] *= sums[v] * splat(job.weights[i * job.n_blends + a])

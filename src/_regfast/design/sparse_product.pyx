@@ -18,7 +18,7 @@ def collect(
     SparseMatrix matrix, vectors, const double[::1] shifts, sums, const double[::1] factors, out,
     Team team,
 ):
-    """out = (matrix.T @ vectors - outer(shifts, sums)) * factors[:, None], for arrays in C order."""
+    """out = (matrix.T @ vectors - outer(shifts, sums)) * factors[:, None], all in C order."""
     cdef Job job = job_of(matrix, vectors, out, vectors.shape[1])
     cdef double work = (matrix.values.shape[0] + 5.0 * job.p) * (0.4 + 0.01 * sums.nbytes)
     job.product.columns.shifts, job.product.factors = &shifts[0], &factors[0]
@@ -30,7 +30,8 @@ def collect(
 def spread(SparseMatrix matrix, vector, Team team):
     """matrix @ vector, in double precision."""
     cdef double work = 0.6 * matrix.values.shape[0] + 2.0 * matrix.starts.shape[0]
-    vector, out = np.ascontiguousarray(vector, float), np.zeros((team.parts(work), matrix.array.shape[0]))
+    vector = np.ascontiguousarray(vector, float)
+    out = np.zeros((team.parts(work), matrix.array.shape[0]))
     cdef Job job = job_of(matrix, vector, out, 1)
     with nogil:
         team.run(spread_part, &job, work)
@@ -57,10 +58,9 @@ cdef void* address(array) except NULL:
 
 
 cdef Job job_of(SparseMatrix matrix, vectors, out, int width) except *:
-    cdef Compressed columns = Compressed(&matrix.starts[0], &matrix.rows[0], &matrix.values[0], NULL)
     cdef SparseProduct product = SparseProduct(
-        columns, NULL, address(vectors), NULL, address(out), width,
-        FLOAT32 if vectors.itemsize == 4 else FLOAT64,
+        Compressed(&matrix.starts[0], &matrix.rows[0], &matrix.values[0], NULL), NULL,
+        address(vectors), NULL, address(out), width, FLOAT32 if vectors.itemsize == 4 else FLOAT64,
     )
     return Job(product, matrix.array.shape[0], matrix.array.shape[1])
 

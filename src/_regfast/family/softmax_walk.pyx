@@ -40,7 +40,7 @@ cdef class SoftmaxWalk(Owner):
                         self.logits[tile, k, i] = eta[count + i] - top[count + i]
 
     def bend(self, const float[:, ::1] move, double length):
-        """How much the loss's slope along `move`, which is rows x classes, rises over this length."""
+        """How much the loss's slope along `move`, rows x classes, rises over this length."""
         cdef double work = 1.0 * self.n * self.k
         self.move, self.length = move, length
         with nogil:
@@ -48,7 +48,7 @@ cdef class SoftmaxWalk(Owner):
         return kernel.sum(self.bends, self.team.parts(work)) / length
 
     def accept(self):
-        """Moves by the last `bend`. Returns the change in the gradient, until the next overwrites it."""
+        """Moves by the last `bend`. Returns the change in the gradient, which the next overwrites."""
         self.logits, self.moved = self.moved, self.logits
         return self.change.base
 
