@@ -121,6 +121,8 @@ def share_out(
     """[task(item, a team of one) for item in items], on as many threads as `team` has."""
     if team.size == 1 or len(items) <= 1:
         return [task(item, team) for item in items]
+    if len(items) % team.size == 1:  # the other threads would wait for the last item
+        return [*share_out(task, items[:-1], team), task(items[-1], team)]
     cancelled = threading.Event()
 
     def on_poll(count: int) -> None:

@@ -12,6 +12,7 @@ from regfast._families.base import Family, Units
 from regfast._families.registry import register
 from regfast._families.scores import Score, Trial
 from regfast._tables.steps import Step
+from regfast._threads import spans
 from regfast._types import Floats
 
 ROUNDING = 2 * np.finfo(float).eps  # a spread below this share of the mean is no spread
@@ -45,7 +46,8 @@ class Gaussian(Family):
         mean = (y @ shares)[:, None] * intercept
         y -= mean
         with np.errstate(over="ignore"):
-            units, factors = self.scaling((origin + mean)[:, 0], np.square(y) @ shares)
+            squares = [np.square(y[some]) @ shares for some in spans(*y.shape)]
+            units, factors = self.scaling((origin + mean)[:, 0], np.concatenate(squares))
         y *= factors[:, None]
         return y, units
 

@@ -16,7 +16,8 @@ from regfast._threads import spans
 from regfast._types import Floats
 
 MOST_NODES = 64
-WORTH_SINGLES = 1e9  # multiplications, from which they are in single precision
+FEW_OUTPUTS = 64  # up to here `right` holds a filtered copy for each node
+WORTH_SINGLES = 3e8  # multiplications, from which they are in single precision
 
 
 def nodes_for(alphas: Floats, values: Floats, error: float) -> tuple[Floats, Floats]:
@@ -56,14 +57,17 @@ class Blend:
         kind, least = np.float32 if single else float, nodes + values.min()
         units = np.maximum(right.max(axis=0), -right.min(axis=0))
         units[units == 0] = 1
-        right = np.divide(right, units, out=np.empty(right.shape, kind))
+        right = np.divide(right, units, out=np.empty_like(right, kind))
         filters = least[:, None] / (nodes[:, None] + values)
+        if len(units) <= FEW_OUTPUTS:
+            right = (filters.T[:, :, None] * right[:, None]).reshape(len(values), -1).astype(kind)
+            filters = np.ones((1, 1))
         return cls(filters.astype(kind), mix / least, right, units)
 
     @property
     def shortest(self) -> int:
         """The fewest rows that make a product worth packing `right` for."""
-        return -(-512 // len(self.filters))
+        return -(-384 // len(self.filters))
 
     def squares(
         self, base: Floats, left: Floats, factors: Floats, weights: Floats, size: int, team: Team
@@ -74,9 +78,10 @@ class Blend:
         """
         out = np.zeros((-(-len(left) // size), len(self.mix), len(self.units)))
         unit = float(np.abs(left).max()) or 1.0
-        left, mix = (left / unit).astype(self.right.dtype), self.mix * (unit * factors[:, None])
+        left = np.divide(left, unit, out=np.empty(left.shape, self.right.dtype))
+        mix = self.mix * (unit * factors[:, None])
         nodes = product((left[:, None] * self.filters).reshape(-1, left.shape[1]), self.right, team)
-        nodes = nodes.reshape(len(left), len(self.filters), -1)
+        nodes = nodes.reshape(len(left), -1, len(self.units))
         add_blended_squares(nodes, np.divide(base, self.units, order="C"), mix, weights, out, size)
         out *= np.square(self.units)
         return out
@@ -84,7 +89,7 @@ class Blend:
     def means(self, y: Floats, left: Floats, shares: Floats) -> Floats:
         """alphas x outputs: the mean squared errors of the maps as predictions of y."""
         ones, total, team = np.ones(len(self.mix)), np.zeros(()), Team(1)
-        for rows in spans(len(y), y.shape[1] * len(self.filters), self.shortest):
+        for rows in spans(len(y), self.mix.shape[1] * y.shape[1], self.shortest):
             weights = np.outer(shares[rows], ones)
             total = total + self.squares(y[rows], left[rows], -ones, weights, len(weights), team)[0]
         return total

@@ -53,10 +53,12 @@ class Factored(Stored, NDArrayOperatorsMixin):
         ]
 
     def __imul__(self, by_column: Any) -> Self:
-        return replace(self, basis=self.basis * by_column)
+        self.basis[:] *= by_column
+        return self
 
     def __matmul__(self, vector: Any) -> Floats:
-        return (self.basis @ vector) / (self.values + self.alphas[:, None]) @ self.weights.T
+        along = (self.basis @ vector)[:, None] / (self.values[:, None] + self.alphas)
+        return product(self.weights, along, Team(1)).T
 
     def times(self, linear: Callable[[Floats], Floats]) -> Iterator[Floats]:
         """linear(coefs), for a linear map of each row, a few penalties at a time."""
@@ -79,7 +81,8 @@ class Factored(Stored, NDArrayOperatorsMixin):
 
     def each_at(self, places: Ints, team: Team) -> Floats:
         """outputs x columns, with each output at its own place on the grid."""
-        return product(self.weights / (self.values + self.alphas[places, None]), self.basis, team)
+        along = self.values + self.alphas[places, None]
+        return product(np.divide(self.weights, along, out=along), self.basis, team)
 
     def then(self, other: Any) -> Any:
         """With smaller penalties after these."""

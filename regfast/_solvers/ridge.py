@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from _regfast.base.products import product
 from _regfast.base.team import Team
 from regfast._problem import Problem
 from regfast._records.factored import Factored
@@ -11,6 +12,7 @@ from regfast._records.solutions import Solutions
 from regfast._solvers.penalties import ridge_span, strengths
 from regfast._solvers.samples import Sample
 from regfast._solvers.spectrum import Fits, Products, Root, Spectrum
+from regfast._threads import spans
 from regfast._types import Floats
 
 MANY_OUTPUTS = 8
@@ -66,12 +68,15 @@ class RidgeFit:
             return None
         if (gaps := spectrum.blurring(alphas)) is None or gaps.max() > self.problem.tol:
             return None
-        vectors, values, along = spectrum.right_vectors()
+        basis, values, along, squares = spectrum.right_vectors()
+        basis *= self.scale
         shifted = values + alphas[:, None]
-        explained = (shifted + alphas[:, None]) / shifted**2 @ np.square(along).T
+        gains = (shifted + alphas[:, None]) / shifted * (squares / shifted)
+        runs = (np.square(along[some]) for some in spans(len(along), len(values), 64))
+        explained = np.vstack([product(run, gains.T, self.team) for run in runs]).T
         errors, unit = np.maximum(spectrum.by_output - explained, 0), spectrum.units.loss
         coefs: Any = Factored(  # type: ignore[abstract]
-            alphas, along, values, vectors.T * self.scale, spectrum.by_output * unit, errors * unit
+            alphas, along, values, basis, spectrum.by_output * unit, errors * unit
         )
         return self._path(alphas, Fits(coefs, errors.sum(axis=1) / 2, gaps * spectrum.squares / 2))
 

@@ -40,6 +40,15 @@ class LeftVectors(NamedTuple):
     rounding: float  # in the sum of squares of a row of U
 
 
+class RightVectors(NamedTuple):
+    """Those that the data informs. The coefficients are along / (values + alpha) @ vectors."""
+
+    vectors: Floats  # orthogonal rows, in an array of their own
+    values: Floats
+    along: Floats
+    squares: Floats | float = 1.0  # of their lengths
+
+
 class Spectrum(ABC):
     """`values` are the eigenvalues of A'A in rising order, and `squares` is |y|^2."""
 
@@ -63,8 +72,7 @@ class Spectrum(ABC):
         """The orthonormal basis U of the fitted values in which the penalty acts separately."""
 
     @abstractmethod
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
-        """Those that the data informs, their values, and each output's y'A along each."""
+    def right_vectors(self) -> RightVectors: ...
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """Bounds each output's gap from the rounding of the decomposition alone, if it can."""
@@ -148,13 +156,12 @@ class Products(Spectrum):
         vectors = self.vectors[:, first:]
         return self.values[first:], vectors, product(self.side, vectors, self.team)
 
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
+    def right_vectors(self) -> RightVectors:
         values, vectors, along = self._informed
         if not self.wide:
-            return vectors, values, along
-        lengths = np.sqrt(values)  # these are left vectors u, and v = A'u / |A'u|
-        vectors = self.wide.transposed_times((vectors / lengths).T, self.columns, self.team).T
-        return vectors, values, along * lengths
+            return RightVectors(vectors.T.copy(), values, along)
+        vectors = self.wide.transposed_times(vectors.T, self.columns, self.team)  # A'u for left u
+        return RightVectors(vectors, values, along, values)
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """The decomposition is exact for a matrix within size * epsilon * its norm."""
@@ -233,8 +240,8 @@ class Root(Spectrum):
             excesses += np.minimum(self.blur.excesses(coefs, alphas * least), losses)
         return Fits(coefs, losses / 2, excesses / 2)
 
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
-        return self.vectors, self.values, self.weights
+    def right_vectors(self) -> RightVectors:
+        return RightVectors(self.vectors.T.copy(), self.values, self.weights)
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """As for `Products`, but of the singular values."""

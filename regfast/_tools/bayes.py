@@ -43,7 +43,8 @@ class Directions(NamedTuple):
 
     @classmethod
     def of(cls, spectrum: Spectrum) -> "Directions":
-        vectors, values, (along,) = spectrum.right_vectors()
+        rows, values, (along,), squares = spectrum.right_vectors()
+        vectors, along = rows.T / np.sqrt(squares), along * np.sqrt(squares)
         unreached = max(float(spectrum.squares - along @ (along / values)), float(EPSILON))
         units = spectrum.units
         return cls(vectors, values, along / values * units.coef, unreached * units.loss)
