@@ -4,16 +4,20 @@ They are the trace of M / (M + alpha), for M = A'A or AA'. The trace is a mean o
 random signs z, and a few Lanczos steps from z give that for every alpha, by Gauss quadrature.
 """
 
+from itertools import islice
+
 import numpy as np
-from scipy.linalg import eigh_tridiagonal
 
 from _regfast.base.team import Team
+from regfast._data.operator import Array
 from regfast._penalty import Penalty
+from regfast._solvers.krylov import lanczos
 from regfast._solvers.penalties import strengths
 from regfast._solvers.samples import RowSample
 from regfast._types import Floats
 
 STEPS = 40
+QUADRATURE = 0.003  # the error at which they stop, as a share of the trace
 PROBED_CELLS = 16_000  # in all the probes; the trace is then within about 1%
 FEWEST_PROBES, MOST_PROBES = 2, 64
 
@@ -22,28 +26,28 @@ def estimated_freedoms(sample: RowSample, penalty: Penalty, alphas: Floats, team
     """An unpenalised column counts as one."""
     quadratic = strengths(sample, penalty)[1]
     columns, n_free = np.flatnonzero((quadratic > 0) & (quadratic < np.inf)), np.sum(quadratic == 0)
-    view, size = sample.view(columns, quadratic[columns] ** -0.5), min(sample.n_rows, len(columns))
+    Z, roots = sample.view(columns, quadratic[columns] ** -0.5).operator(team), sample.view().roots
+    size, roots = min(sample.n_rows, len(columns)), roots[:, None]
 
-    def times(vectors: Floats) -> Floats:
-        if size < len(columns):
-            return view.times(view.transposed_times(vectors, columns, team), columns)
-        return view.transposed_times(view.times(vectors, columns), columns, team)
+    def by_rows(vectors: Array) -> Array:
+        coefs = Z.transposed_times(vectors * roots)
+        coefs[-1] = 0  # there is no intercept
+        return Z.times(coefs) * roots
+
+    def by_columns(vectors: Array) -> Array:
+        coefs = np.zeros((len(quadratic) + 1, vectors.shape[1]))
+        coefs[columns] = vectors
+        return Z.transposed_times(Z.times(coefs) * roots**2)[columns]
 
     traces = np.zeros(len(alphas))
-    if size:
+    if size and len(alphas):
         count = int(np.clip(PROBED_CELLS // size, FEWEST_PROBES, MOST_PROBES))
-        vectors = np.random.default_rng(0).choice([-1, 1], (count, size)) / size**0.5
-        before, (diagonal, beside) = 0 * vectors, np.zeros((2, min(STEPS, size), count))
-        for k in range(len(diagonal)):
-            image = times(vectors) - beside[k - 1, :, None] * before
-            diagonal[k] = np.einsum("ij,ij->i", image, vectors)
-            image -= diagonal[k, :, None] * vectors
-            beside[k] = np.linalg.norm(image, axis=1)
-            before, vectors = vectors, image / np.maximum(beside[k, :, None], 1e-300)
+        signs = np.random.default_rng(0).choice([-1, 1], (size, count)) / size**0.5
+        steps = lanczos(by_rows if size < len(columns) else by_columns, signs, alphas)
+        for k, step in enumerate(islice(steps, min(STEPS, size))):
+            # The sum is 1 - alpha * the gains, whose first term must not cancel.
+            traces += (step.gain * (-alphas[:, None] if k else step.diagonal)).mean(axis=1) * size
+            if np.all(step.left.mean(axis=1) * size <= QUADRATURE * traces):
+                break
             team.report()
-        for middle, side in zip(diagonal.T, beside.T, strict=True):
-            nodes, bases = eigh_tridiagonal(middle, side[:-1])
-            kept = nodes > 1e-12 * nodes[-1]
-            shares = nodes[kept] / (nodes[kept] + alphas[:, None])
-            traces += shares @ np.square(bases[0, kept]) * size / count
     return np.minimum(traces + n_free, sample.n_rows - sample.intercept) * sample.n_outputs

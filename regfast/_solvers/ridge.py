@@ -32,7 +32,11 @@ def can_decompose(sample: Sample, problem: Problem, unpenalised: bool) -> bool:
         return min(n, p) <= sample.largest_gram
     if unpenalised or not problem.penalty.factors.all():
         return min(n, p) * p <= sample.largest_gram**2 / 4
-    return min(n, p) <= (LARGEST_SPARSE if problem.n_alphas > 1 else LARGEST_SPARSE / 4)
+    size = min(n, p)
+    if problem.n_alphas == 1:
+        return size <= LARGEST_SPARSE / 4
+    beats_lanczos = sample.n_outputs > 1 or size**3 < 1000 * sample.held.data.X.cells
+    return size <= LARGEST_SPARSE / (1 if beats_lanczos else 2)
 
 
 class RidgeFit:
