@@ -16,9 +16,10 @@ from _regfast.design.moments import accumulate
 from regfast import _checks as check
 from regfast._data.cross_products import CrossProducts
 from regfast._data.storage import Storage, View
-from regfast._threads import spans
+from regfast._threads import share_out, spans
 from regfast._types import Floats, Ints
 
+SURVEY_ROWS = 20_000
 SMALLEST_PACK = 32 << 20  # bytes that a packed working set may always take
 
 
@@ -45,7 +46,28 @@ class Dense(Storage):
     def survey(
         self, shares: Floats, probes: Floats, centred: bool, for_screening: bool, team: Team
     ) -> Floats:
-        return self.core.survey(shares, probes, centred, for_screening, team)
+        """Very long columns are surveyed in pieces, which are then pooled."""
+        if for_screening or self.shape[0] < 4 * SURVEY_ROWS or self.array.flags.f_contiguous:
+            return self.core.survey(shares, probes, centred, for_screening, team)
+
+        def piece(start: int, team: Team) -> tuple[Floats, Floats, Floats]:
+            rows = slice(start, start + SURVEY_ROWS)
+            totals, some = shares[:, rows].sum(axis=1), probes[:, rows].copy()
+            own = shares[:, rows] / np.where(totals, totals, 1)[:, None]
+            found = DenseMatrix(self.array[rows]).survey(own, some, centred, False, team)
+            return totals, own @ some.T, found
+
+        pieces = share_out(piece, range(0, self.shape[0], SURVEY_ROWS), team)
+        totals, probe_means, found = map(np.array, zip(*pieces, strict=True))
+        origin = found[totals.argmax(axis=0), np.arange(len(shares)), 0]
+        with np.errstate(invalid="ignore", over="ignore"):  # bad values are named later
+            found[:, :, 0] -= origin
+            apart = found[:, :, 0] - np.einsum("bk,bkj->kj", totals, found[:, :, 0])
+            found[:, :, 1] += np.square(apart)
+            found[:, :, 2:] += probe_means[..., None] * apart[:, :, None]
+            pooled = np.einsum("bk,bksj->ksj", totals, found)
+            pooled[:, 0] += origin
+        return pooled
 
     def view(self, rows: Ints, shares: Floats, centre: Floats, factor: Floats) -> View:
         return DenseView(_indices(rows), shares, centre, factor, self)

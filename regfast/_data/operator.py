@@ -21,7 +21,7 @@ from regfast._types import Floats, Ints
 Array = NDArray[np.floating[Any]]
 
 WORTH_A_THREAD = 2e7  # multiplications
-ROWS_PER_COLUMN = 25  # enough for a Gram matrix that only preconditions
+ROWS_PER_COLUMN = 12  # enough for a Gram matrix that only preconditions
 LARGEST_GRAM = 2500
 
 
@@ -106,7 +106,7 @@ class DenseOperator(Operator):
         if self.p > LARGEST_GRAM or 20 * self.p**2 > self.n * n_products + 20 * 200**2:
             return None
         some = np.arange(self.n)
-        if self.n >= 2 * (enough := ROWS_PER_COLUMN * max(self.p, 200)):
+        if self.n >= 1.5 * (enough := ROWS_PER_COLUMN * max(self.p, 400)):
             some = np.sort(np.random.default_rng(0).choice(self.n, enough, False, shuffle=False))
         return self.block(some, shares[some] / shares[some].sum(), self.team)[:-1, :-1]
 

@@ -37,6 +37,20 @@ class Preconditioners:
             self.basis[:-1, :-1], self.basis[-1, -1] = vectors, 1
         self.own_squares = squares
 
+    def centred(self, curvature: Array, alpha: float) -> Inverse:
+        """`even`, on columns that are centred for each output under its own curvature."""
+        inverse, weights = self.even(curvature, alpha), curvature.T.astype(np.float32, "C")
+        means = self.Z.transposed_times(weights)
+        means /= np.maximum(means[-1], 1e-12)
+        means[-1] = 0
+
+        def times(gradient: Array) -> Array:
+            out = inverse(gradient - means * gradient[-1])
+            out[-1] -= np.einsum("jk,jk->k", means, out)
+            return out
+
+        return times
+
     def even(self, curvature: Array, alpha: float) -> Inverse:
         """As if an output's rows all had the same curvature."""
         totals, basis, team = np.maximum(curvature.sum(axis=1), 1e-12), self.basis, self.Z.team

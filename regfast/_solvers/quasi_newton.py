@@ -18,8 +18,8 @@ from regfast._solvers.preconditioners import Inverse, Preconditioners
 from regfast._solvers.walks import AnyWalk, QuadraticWalk, Walk, search
 from regfast._types import Floats
 
-MEMORY = 8  # steps
-BOLD = 1.5  # the usual scaling makes steps too short where the spectrum is wide
+MEMORY, SHORT_MEMORY = 8, 4  # steps; the second is for wide data, whose steps are long vectors
+BOLD = 1.5  # the usual scaling makes steps too short under a diagonal preconditioner
 USUAL_STEPS = 8  # for one penalty; any more are blamed on the preconditioner
 SINGLE_GAIN = 1e-9  # the most that single precision can shrink the gap by, in one run
 BALANCED = 1e-14  # an intercept's gradient below this is rounding
@@ -77,12 +77,12 @@ class History:
             np.where(ages[:, None] >= ages, dots, 0).astype(float)
         )
 
-    def direction(self, gradient: Array, guess: Inverse) -> Array:
+    def direction(self, gradient: Array, guess: Inverse, boldness: float) -> Array:
         if not self.count:
             return guess(-gradient)
         dots, last = self._dots(self.S, gradient), (self.count - 1) % len(self.S)
         inverse, bend = self.inverse[: len(dots), : len(dots)], self.bends[last]
-        scale = BOLD * self.curvatures[last] / float(np.vdot(bend, guess(bend)))
+        scale = boldness * self.curvatures[last] / float(np.vdot(bend, guess(bend)))
         weights = inverse @ dots
         step = guess(self._add(scale * weights, self.Y, gradient * np.float32(-scale)))
         lacking = self.curvatures[: len(dots)] * weights + self._dots(self.Y, step)
@@ -103,7 +103,8 @@ class QuasiNewton:
         self.preconditioners, self.Z = preconditioners, preconditioners.Z
         self.team, self.alpha = self.Z.team, 0.0
         self.point = np.zeros((len(preconditioners.squares), family.n_outputs))
-        self.history = History(1 if family.quadratic else MEMORY, self.point.shape, self.team)
+        memory = MEMORY if len(self.point) < family.n else SHORT_MEMORY
+        self.history = History(1 if family.quadratic else memory, self.point.shape, self.team)
         # In steps: the age of the preconditioner, its next review, and what slowness has cost.
         self.age, self.patience, self.spent, self.is_even = 0, 0.0, 0, True
         self.evaluate(rough=True)
@@ -124,27 +125,29 @@ class QuasiNewton:
 
     def _balance(self) -> bool:
         """Newton's method, whose Hessian is kept while it does well."""
-        worst = 0.0
+        worst, self.excess = 0.0, self.family.residuals().sum(axis=1)
         for _ in range(100):
-            excess, before = self.family.residuals().sum(axis=1), worst
-            if (worst := float(np.abs(excess).max())) <= BALANCED:
+            before, worst = worst, float(np.abs(self.excess).max())
+            if worst <= BALANCED:
                 return True
             if worst > before / 100:
                 self.family.take_hessian()
                 hessian = self.family.total_curvature()
                 hessian[np.diag_indices(len(hessian))] *= 1 + 1e-9  # softmax ignores a common shift
-            step = np.linalg.solve(hessian, excess)
-            move = np.repeat(step[:, None], self.family.n, axis=1)
-            if not (length := search(partial(self._slope, move), -excess @ step)):
-                self._slope(move, 0)
+            step = np.linalg.solve(hessian, self.excess)
+            slope_at = partial(self._shifted, self.point[-1].copy(), step)
+            if not search(slope_at, -self.excess @ step):
+                slope_at(0)
                 break
-            self.point[-1] += length * step
-            self.eta += length * step[:, None]
         return False
 
-    def _slope(self, move: Floats, length: float) -> float:
-        self.loss, slope = self.family.along(self.eta, move, length, self.team)
-        return slope
+    def _shifted(self, start: Floats, step: Floats, length: float) -> float:
+        """Moves the intercepts along a line, and returns the slope there."""
+        self.eta += (start + length * step - self.point[-1])[:, None]
+        self.point[-1] = start + length * step
+        self.loss = self.family.along(self.eta, self.eta, 0, self.team)[0]
+        self.excess = self.family.residuals().sum(axis=1)
+        return float(-self.excess @ step)
 
     def gap(self) -> float:
         return self._gap(self.gradient) if self.certifies else np.inf
@@ -236,11 +239,14 @@ class QuasiNewton:
             self.is_even = False
             self.history.clear()
         elif self.is_even:
-            self.inverse, self.patience = choices.even(curvature, self.alpha), min(2 * self.age, 8)
+            centres = self.intercepts and self.history.count and choices.basis is not None
+            choice = choices.centred if centres else choices.even
+            self.inverse, self.patience = choice(curvature, self.alpha), min(2 * self.age, 8)
         self.age = 0
 
     def _direction(self, gradient: Array) -> Array:
-        step = self.history.direction(gradient, self._over_hessian)
+        boldness = BOLD if self.preconditioners.basis is None else 1.0
+        step = self.history.direction(gradient, self._over_hessian, boldness)
         if self.softmax:  # a shift of all outputs only adds to the penalty
             share = np.full((1, step.shape[1]), -1 / step.shape[1], np.float32)
             product(column_sums(step.T, self.team)[:, None], share, self.team, step)
