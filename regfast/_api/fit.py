@@ -209,7 +209,7 @@ def solve_targets(dataset: Dataset, alphas: Floats) -> list[Model]:
             if can_decompose(sample, problem, False) and (
                 path := RidgeFit(sample, replace(problem, alphas=-grid), team).factored(-grid)
             ):
-                return path.each_at(places)
+                return path.each_at(places, team)
         jobs = zip(each_target(sample, team), each, strict=True)
         return share_out(alone, list(enumerate(jobs)), team)
 

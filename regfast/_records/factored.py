@@ -7,9 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from _regfast.base.products import product
+from _regfast.base.team import Team
+from regfast._records.blend import Blend
 from regfast._state import Stored
 from regfast._threads import spans
 from regfast._types import Floats, Ints
+
+CLOSE_FIT = 1e-3  # of the variance: smaller errors would lose their digits in single precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +53,36 @@ class Factored(Stored, NDArrayOperatorsMixin):
         ]
 
     def __imul__(self, by_column: Any) -> Self:
-        return replace(self, basis=self.basis * by_column)
+        self.basis[:] *= by_column
+        return self
 
     def __matmul__(self, vector: Any) -> Floats:
-        return (self.basis @ vector) / (self.values + self.alphas[:, None]) @ self.weights.T
+        along = (self.basis @ vector)[:, None] / (self.values[:, None] + self.alphas)
+        return product(self.weights, along, Team(1)).T
 
-    def times(self, product: Callable[[Floats], Floats]) -> Iterator[Floats]:
-        """product(coefs), for a linear map of each row, a few penalties at a time."""
-        image = product(self.basis)
+    def times(self, linear: Callable[[Floats], Floats]) -> Iterator[Floats]:
+        """linear(coefs), for a linear map of each row, a few penalties at a time."""
+        image = linear(self.basis)
         for some in spans(len(self.alphas), len(self.weights) * image.shape[1] // 8):
             yield self.weights @ (image / (self.values + self.alphas[some, None])[:, :, None])
+
+    def squared_errors(self, y: Floats, image: Floats, shares: Floats) -> Floats | None:
+        """alphas x outputs, on some rows of y and of X @ basis.T, both less their centres."""
+        for n_rows in (len(y), 0):
+            if not (blend := Blend.of(self.alphas, self.values, self.weights.T, n_rows)):
+                return None
+            means = blend.means(y, image, shares)
+            if blend.right.dtype == float or np.all(means >= CLOSE_FIT * (shares @ np.square(y))):
+                break
+        return means
 
     def of_output(self, k: int) -> Floats:
         return (self.weights[k] / (self.values + self.alphas[:, None]) @ self.basis)[:, None]
 
-    def each_at(self, places: Ints) -> Floats:
+    def each_at(self, places: Ints, team: Team) -> Floats:
         """outputs x columns, with each output at its own place on the grid."""
-        return self.weights / (self.values + self.alphas[places, None]) @ self.basis
+        along = self.values + self.alphas[places, None]
+        return product(np.divide(self.weights, along, out=along), self.basis, team)
 
     def then(self, other: Any) -> Any:
         """With smaller penalties after these."""

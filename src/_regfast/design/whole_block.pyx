@@ -49,7 +49,7 @@ cdef class WholeBlock(Owner):
     cdef void add_gram(
         self, const double* block, int n, double weight, int part, double* out
     ) noexcept nogil:
-        """`lapack.add_gram` of the block, which is now centred and has its one further row."""
+        """Adds the Gram matrix of the block, which is now centred and has its one further row."""
         cdef double* spare = self.spare + part * self.width
         cdef Py_ssize_t i, j, p = self.p, width = self.width
         kernel.whole_gram(self.cells + part * padded(p, 4) * self.length, self.length, p,
