@@ -6,6 +6,8 @@ from libc.string cimport memcpy
 from _regfast.base.kernels cimport kernel
 from _regfast.family.family cimport RUN, SOFTMAX, Family, Structure, rounding_of
 
+cdef double LEAST_CURVATURE = 1e-15  # covers the rounding of 1 - p, so the Hessian stays definite
+
 
 cdef class Multinomial(Family):
     """loss = log(sum(exp(eta))) - y @ eta + constant, where y holds each class's share of a row."""
@@ -67,7 +69,7 @@ cdef class Multinomial(Family):
         for k in range(self.n_outputs):
             for i in range(start, start + count):
                 p = self.probs[k * self.ld + i]
-                self.curvature[k * self.ld + i] = self.weights[i] * (p * (1 - p) + 1e-15)
+                self.curvature[k * self.ld + i] = self.weights[i] * (p * (1 - p) + LEAST_CURVATURE)
 
     cdef const double* coupling(self, int output, int other, double* spare) noexcept nogil:
         cdef const double* first = self.probs + output * self.ld
@@ -113,6 +115,7 @@ cdef class Multinomial(Family):
                 place = k * self.ld + start
                 for i in range(count):
                     change = 2 * self.probs[place + i] * (move[place + i] - mean[i])
+                    change += 2 * LEAST_CURVATURE * move[place + i]  # far from 0 on a far-off row
                     if fabs(change) <= negligible:
                         continue
                     p = self.y[k, start + i] - self.residual[place + i] / self.weights[start + i]
