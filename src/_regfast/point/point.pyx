@@ -158,6 +158,8 @@ cdef class PointSolver:
             accuracy = min(accuracy, self.inner.newton.free_gradient / imbalance / FREE_MARGIN)
         if self.stalls:
             accuracy *= STALL_ACCURACY ** self.stalls
+            if self.inner.model.is_direct() and self.certificate.slope:
+                return accuracy  # the floor is a worst case; Newton steps stop at the usual one
         return max(accuracy, self.certificate.floor / ROUNDING_MARGIN)
 
     cdef void calibrate(self, double accuracy, double needed, double overshoot) noexcept nogil:

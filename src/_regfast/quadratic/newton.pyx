@@ -4,7 +4,7 @@ The method is preconditioned conjugate gradients with a projected search. With a
 factor its first step is the Newton step; with an old one, or none, it takes more steps.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.string cimport memcpy, memmove
 
 from _regfast.base.kernels cimport kernel
@@ -67,7 +67,7 @@ cdef class Newton(Owner):
         After a step that keeps the active set of a quadratic penalty, no product with H is needed.
         """
         cdef const Coordinate* coord
-        cdef double largest = 0, norm = 1
+        cdef double largest = 0, squares = 0
         cdef int k
         if follows_step:
             kernel.axpy(-self.time, self.bent, self.residual, self.active.count)
@@ -82,8 +82,8 @@ cdef class Newton(Owner):
             if net.is_pinned(self.penalty, coord):
                 self.residual[k] = 0
             largest = max(largest, fabs(self.residual[k]))
-            norm += fabs(coord.coef) * coord.curvature
-        self.rounding = 1e-16 * norm
+            squares += (coord.coef * coord.curvature) ** 2
+        self.rounding = 1e-16 * (1 + sqrt(squares))  # the terms' errors are independent
         return largest
 
     cdef int polish(self, double accuracy, double strongest, double reduction) except -1 nogil:
