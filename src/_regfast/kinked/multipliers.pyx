@@ -86,10 +86,15 @@ cdef class MultiplierSolver(PointSolver):
         return self.certificate.proved_gap(gap, screened, target / 2) + self.excess
 
     cdef double by_multipliers(self, double alpha, double watch, double target) except -1 nogil:
-        """Wild rows swell the gap's unit, so the excess is held to the usual size of y too."""
+        """Wild rows swell the gap's unit, so the excess is held to the usual size of y too.
+
+        It is also held to the penalty's value, since only the penalty curves the objective: the
+        coefficients' relative error is about the root of their ratio.
+        """
         cdef long long allowed = self.max_iter
-        cdef double gap = INFINITY, before = INFINITY, enough = target / max(self.gap_unit, 1) / 2
+        cdef double gap = INFINITY, before = INFINITY, tol = target / self.gap_unit, unit, enough
         cdef double needed = max(target / 2, FIRST_TOL * self.gap_unit)
+        cdef bint linear = self.is_linear(alpha)
         cdef int _round
         self.width = min(self.width * WIDENING, WIDEST)
         for _round in range(MOST_ROUNDS):
@@ -100,6 +105,9 @@ cdef class MultiplierSolver(PointSolver):
             self.max_iter = allowed
             self.family.exact_loss(&self.excess)
             gap += self.excess
+            unit = min(self.gap_unit, 1)
+            enough = tol * min(unit, unit if linear else self.inner.model.penalty_value() or unit)
+            enough = max(enough, LEAST_TOL * unit) / 2
             if gap <= target and self.excess <= enough or self.inner.model.steps_left <= 0:
                 break
             self.family.take_residuals()
