@@ -26,7 +26,7 @@ cdef class Admission(Owner):
         cdef int block, count = 0, n_blocks = self.penalty.n_blocks
         cdef int n_intercepts = self.penalty.n_coordinates - self.first_intercept
         cdef bint penalised
-        self.reserve(&self.listed, n_blocks * sizeof(int))
+        self.reserve(&self.listed, (n_blocks + 1) * sizeof(int))  # a reject is written too
         if kind == INTERCEPT:
             for count in range(n_intercepts):
                 self.listed[count] = n_blocks - n_intercepts + count
