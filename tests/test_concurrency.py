@@ -82,16 +82,17 @@ X = sparse.random_array((10_000, 30_000), density=3e-3, format="csc", random_sta
 y = rng.normal(size=10_000)
 try:
     print("started", flush=True)
-    fit_path(X, y, alphas=np.geomspace(1e-4, 1e-7, 2000), tol=1e-12, max_iter=10**8)
+    fit_path(X, y, alphas=np.geomspace(1e-4, 1e-7, 2000), tol=1e-12, max_iter=10**8, {})
 except KeyboardInterrupt:
     model = fit_path([[-1.0], [1.0]], [-2.0, 2.0], alphas=0.5)[0]
-    print(f"interrupted, then fitted {model.coef[0]:.3f}")
+    print("interrupted, then fitted", model.coef[0].round(3))
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_stops_a_fit_and_leaves_the_library_usable():
-    command = [sys.executable, "-c", ENDLESS_FIT]
+@pytest.mark.parametrize("option", ["", "feature_groups=np.arange(30_000) // 10_000"])
+def test_ctrl_c_stops_a_fit_and_leaves_the_library_usable(option):
+    command = [sys.executable, "-c", ENDLESS_FIT.format(option)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
         try:
             assert child.stdout.readline() == "started\n"
@@ -100,7 +101,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_library_usable():
             output = child.communicate(timeout=HANG_GUARD)[0]
         finally:
             child.kill()
-    assert "interrupted, then fitted 1.500" in output
+    assert "interrupted, then fitted 1.5\n" in output
     assert child.returncode == 0
 
 

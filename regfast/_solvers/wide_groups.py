@@ -6,6 +6,7 @@ give way to U S / sqrt(w), where A A' = U S^2 U', and then b = A' U S^-1 theta.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from regfast._solvers.iterative import NEARLY_RIDGE, IterativeFit
 from regfast._solvers.penalties import default_eps, scales, strengths
 from regfast._solvers.row_space import ROWS_PER_ALPHA
 from regfast._solvers.samples import RowSample, Sample, whole_sample
+from regfast._threads import interruptible
 from regfast._types import Floats, Ints
 
 FEWEST_COLUMNS = 1000  # of a group that is worth a decomposition
@@ -63,7 +65,8 @@ class WideGroupFit:
         order, ends = np.argsort(groups, kind="stable"), sizes.cumsum()
         for start, stop in zip((ends - sizes)[is_wide], ends[is_wide], strict=True):
             columns = order[start:stop][kept[order[start:stop]]]
-            values, vectors = np.linalg.eigh(view.gram(columns, True, team))
+            gram = view.gram(columns, True, team)
+            values, vectors = interruptible(partial(np.linalg.eigh, gram), n)
             if not values[-rank] * problem.tol > ROUNDING * values[-1]:
                 return None
             lengths, vectors = np.sqrt(values[-rank:]), vectors[:, -rank:]
