@@ -6,7 +6,7 @@ import pytest
 
 from _regfast.base import kernels
 
-# These take as the truth scikit-learn 1.9, whose parameters and answers the estimators have.
+# These take as the truth scikit-learn from 1.9, whose parameters and answers the estimators have.
 AGAINST_SCIKIT_LEARN = (
     "test_bayes.py::test_it_agrees_with_scikit_learn",
     "test_estimators_parity.py::test_every_parameter_is_accepted_in_its_place",
@@ -32,7 +32,7 @@ def pytest_report_header(config):
 
 
 def pytest_collection_modifyitems(items):
-    if not version("scikit-learn").startswith("1.9."):
+    if version("scikit-learn").startswith(("1.7.", "1.8.")):
         for item in items:
             if f"{item.path.name}::{item.originalname}" in AGAINST_SCIKIT_LEARN:
                 item.add_marker(pytest.mark.skip("needs scikit-learn 1.9 to compare with"))

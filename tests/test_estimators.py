@@ -269,7 +269,7 @@ def test_a_rare_class_does_not_leave_the_model_empty():
     empty = log_loss(rare[1000:], np.full(5000, rare[:1000].mean()))
     assert log_loss(rare[1000:], model.predict_proba(rows[1000:])) < 0.95 * empty
     told = clone(model).set_params(scoring="accuracy").fit(rows[:1000], rare[:1000])
-    assert told.Cs_[0] == told.C_[0]
+    assert told.Cs_[0] == told.C_
 
 
 @pytest.mark.parametrize(("largest_gram", "n_folds"), [(100, 200), (50, 10)])

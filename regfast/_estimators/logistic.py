@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+from sklearn import __version__ as sklearn_version
 
 from regfast import _checks as check
 from regfast._api.cv import as_ratios
@@ -31,6 +32,8 @@ from regfast._warnings import already_warned
 
 BELOW_ROUNDING = 1e-20  # a tolerance that leaves the solver to stop when it gains nothing more
 POLISHING_STEPS = 500
+# scikit-learn 1.10 changed the default layout of `LogisticRegressionCV`'s attributes.
+LEGACY_LAYOUT = tuple(map(int, sklearn_version.split(".")[:2])) < (1, 10)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -84,7 +87,7 @@ class _Logistic(Classifier, Selective):
         context = self._model()._context
         self.classes_, weights = context.classes, context.class_weights
         self.class_weight_ = np.ones(len(self.classes_)) if weights is None else weights
-        self.n_iter_ = np.array([self.n_iter_])
+        self.n_iter_, self.solver_ = np.array([self.n_iter_]), "regfast"
         self._set_coef(self._get_coef())
 
     def predict_proba(self, X: Any, offset: ByRow = None) -> Floats:
@@ -197,8 +200,9 @@ class LogisticRegressionCV(Tuned, _Logistic):
             C, ratio = self._average_folds(scores, paths, ratios)
         self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, steps
         self.C_, self.l1_ratio_ = float(C), float(ratio)
-        self.l1_ratios_ = np.array([None]) if listed is None else ratios
-        if name == "Cs" if self.use_legacy_attributes is None else self.use_legacy_attributes:
+        self.l1_ratios_ = np.array([None]) if listed is None and LEGACY_LAYOUT else ratios
+        legacy = self.use_legacy_attributes
+        if LEGACY_LAYOUT and name == "Cs" if legacy in (None, "warn", "deprecated") else legacy:
             self._use_legacy_layout(listed is not None)
 
     def _untied(self, given: Given, plan: Plan, model: Model) -> Model:
