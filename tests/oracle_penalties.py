@@ -26,7 +26,8 @@ class SparseGroupOracle(GroupOracle):
         v -= joint * beta / np.where(sizes > 0, sizes, 1)
         least = np.where(at_lower, -np.inf, np.where(beta > 0, own, -own))
         most = np.where(at_upper, np.inf, np.where(beta < 0, -own, own))
-        return np.max(self._sizes(v - np.clip(v, least, most)) - joint * (sizes == 0))
+        excess = self._sizes(v - np.clip(v, least, most)) - joint * (sizes == 0)
+        return excess.max(initial=0)
 
 
 class ConcaveOracle(GroupOracle):

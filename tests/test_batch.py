@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from oracle import assert_certified, assert_same_path
 from problems import STORAGES, forced_path, glm, option_sets, regression
+from problems_random import random_call
 from scipy import sparse
-from test_random_problems import FIRST, random_call
+from test_random_problems import FIRST
 
 from _regfast.base import kernels
 from regfast import Tweedie, fit_path
@@ -114,7 +115,7 @@ def test_a_problem_too_hard_for_sweeps_is_handed_back(solvers):
     assert 0 < solvers[0].n_abreast < 90
 
 
-def test_max_nonzero_ends_the_path_within_a_convoy():
+def test_max_nonzero_ends_the_path_within_a_batch():
     X, y = words(300, 400)
     whole, cut = (solve(sparse.csc_array(X), y, max_nonzero=most) for most in (None, 50))
     assert len(cut) == np.argmax(whole.n_nonzero > 50)

@@ -1,165 +1,49 @@
-"""Seeded random problems across families, penalties, storages, options and degeneracies.
+"""Seeded random problems, each judged by code that shares nothing with the solver.
 
 Set RANDOM_PROBLEMS to run more of them, and RANDOM_FIRST to start at another seed. Most are judged
-by an independent duality gap. Every sixth is an extreme one, judged by an independent minimum.
+by a duality gap. Every sixth is an extreme one, judged by a minimum. The first third of the seeds
+also give two problems each with the other losses, penalties and storages.
 """
 
 import os
+import warnings
 from contextlib import nullcontext
 
 import numpy as np
 import problems_extreme as extreme
 import pytest
-from oracle import Oracle
 from oracle_families import FAMILIES as ORACLES
 from oracle_groups import GroupOracle
+from oracle_losses import OrdinalOracle, QuantileOracle
+from oracle_penalties import ConcaveOracle, SparseGroupOracle
 from oracle_primal import Primal
+from problems_random import (
+    HARD_SEEDS,
+    HARDER_SEEDS,
+    STORAGES,
+    extreme_problem,
+    random_call,
+    random_problem,
+)
 from problems_structured import outcomes
-from scipy import sparse
-from scipy.special import expit, huber
+from scipy.special import huber
+from test_cox_start import as_surv
+from test_genotypes import filled, write
 from test_more_families import CASES, Written
 
-from regfast import Cox, Huber, Multinomial, Tweedie, fit_path
+from regfast import MCP, SCAD, ConvergenceWarning, Cox, Genotypes, Huber, Quantile, fit_path
 
 FIRST = int(os.environ.get("RANDOM_FIRST", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("RANDOM_PROBLEMS", 300)))
 EXTREME_SEEDS = {seed for seed in SEEDS if seed % 6 == 0}
-# Nearly separated Cox models; unpenalised groups; more free columns than rows; eta past 1000.
-HARD_SEEDS = [45710, 47025, 49251, 36621, 41127, 45641, 49258]
-# These go through `harder`: a tiny box; a vanishing L1 term, twice; low rank in single precision;
-# blocks of coefficients on dependent columns, three times; ridge with nothing left to penalise.
-HARDER_SEEDS = [378, 8954, 101730, 10614, 17914, 106038, 1186, 116934]
-FAMILIES = ["gaussian"] * 5 + ["responses", "binomial", "binomial", "poisson", "gamma"]
-FAMILIES += [Tweedie(1.4), "multinomial", Multinomial(grouped=True), "cox", Cox("breslow")]
-STORAGES = [np.ascontiguousarray, np.asfortranarray, sparse.csc_array, sparse.csr_array]
+OTHER_SEEDS = SEEDS[: len(SEEDS) // 3]
+CANCELLING_SEED = 4252  # coefficients of 1e5 that cancel
+SATURATED_SEED = 2826  # classes, and a far-off row that has no curvature of its own
 
 
-def columns(rng, n, p):
-    X = rng.standard_t(rng.choice([1.5, 4, 100]), (n, p))
-    shared = rng.choice([0, 0, 0.5, 0.9, 0.999])
-    X = np.sqrt(1 - shared) * X + np.sqrt(shared) * rng.normal(size=(n, 1))
-    if rng.random() < 0.25:  # ties
-        X = np.round(X)
-    if rng.random() < 0.35:
-        X *= rng.random((n, p)) < rng.choice([0.05, 0.3])
-    for _ in range(rng.choice([0, 0, 1, 4])):  # duplicates, sums and constants
-        a, b, c = rng.integers(p, size=3)
-        X[:, a] = [-2.5 * X[:, b], X[:, b] + X[:, c], 0.1][rng.integers(3)]
-    return X
-
-
-def response(rng, X, name):
-    n, p = X.shape
-    effects = rng.normal(size=(p, 3)) * (rng.random((p, 1)) < 5 / p)
-    eta = X / np.maximum(X.std(axis=0), 1e-3) @ effects
-    eta = np.clip(eta - eta.mean(axis=0), -4, 4) * rng.choice([0, 0.3, 1, 2])
-    if name in ("gaussian", "responses"):
-        y = (eta + rng.choice([1e-6, 0.1, 1]) * rng.standard_t(3, (n, 3))) * 10.0 ** rng.integers(
-            -2, 3
-        )
-        return y if name == "responses" else y[:, 0]
-    if name == "binomial":
-        return np.r_[0, 1, rng.random(n - 2) < expit(eta[2:, 0] - rng.choice([0, 3]))]
-    if name == "multinomial":
-        return np.r_[0, 1, 2, (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)[3:]]
-    if name == "cox":
-        time = np.round(rng.exponential(np.exp(-eta[:, 0])), rng.choice([0, 6]))
-        return np.column_stack([np.r_[0, time[1:] + 1], np.r_[1, rng.random(n - 1) < 0.7]])
-    mean = np.exp(eta[:, 0]) * rng.choice([0.3, 1e4])
-    return rng.gamma(2, mean) if name == "gamma" else np.r_[1, 3, rng.poisson(mean[2:])]
-
-
-def random_problem(seed):
-    rng = np.random.default_rng(seed)
-    n, p = rng.choice([6, 15, 40, 150]), rng.choice([1, 3, 12, 40, 90])
-    family = FAMILIES[rng.integers(len(FAMILIES))]
-    name = getattr(family, "name", family)
-    X = columns(rng, n, p)
-    y = response(rng, X, name)
-    options = {"l1_ratio": rng.choice([1, 1, 1, 0.9, 0.5, 0.01, 0])}
-    options["family"] = "gaussian" if name == "responses" else family
-
-    def sometimes(share=0.25):
-        return rng.random() < share
-
-    options |= {"standardize": not sometimes(), "fit_intercept": not sometimes(0.15)}
-    if sometimes():
-        X *= 10.0 ** rng.uniform(-6 if options["standardize"] else -2, 2, p)
-    if sometimes():
-        options["sample_weight"] = rng.exponential(size=n) ** 2 * (np.arange(n) % 7 != 5) + 1e-3 * (
-            np.arange(n) < 3
-        )
-    if sometimes():
-        options["offset"] = rng.normal(size=(n, 3) if name in ("multinomial", "responses") else n)
-    groups = rng.integers(1 + p // 3, size=p) if sometimes(0.15) else np.arange(p)
-    together = name == "responses" or getattr(family, "grouped", False)
-    if len(set(groups)) < p:
-        options["feature_groups"] = groups
-    elif not together and sometimes():
-        lower, upper = rng.choice([-np.inf, -0.1, 0], p), rng.choice([np.inf, np.inf, 0.2, 0], p)
-        options["bounds"] = lower, upper
-    if sometimes():
-        # Only squared error has a finite optimum whatever is left unpenalised.
-        free = 0 if options["family"] == "gaussian" else 0.01
-        options["penalty_factor"] = rng.choice([1, 1, 1, 1, 0.1, 30, np.inf, free], p)[groups]
-    judge = GroupOracle if together or "feature_groups" in options else Oracle
-    return X, y, options, judge, rng
-
-
-def harder(rng, X, y, options):
-    """The same problem with more to go wrong."""
-    n, p = X.shape
-    name = getattr(options["family"], "name", options["family"])
-
-    def sometimes(share=0.25):
-        return rng.random() < share
-
-    if sometimes():  # repeated rows, with other responses
-        X[rng.integers(n, size=n // 2)] = X[rng.integers(n, size=n // 2)]
-    if sometimes():  # low rank
-        rank = 1 + min(n, p) // 3
-        X = X[:, :rank] @ rng.integers(-2, 3, (rank, p))
-    if sometimes():  # means far above the spreads
-        X += 100 * X.std(axis=0) * rng.normal(size=p) * options["fit_intercept"]
-    if sometimes() and options["standardize"]:
-        X *= 10.0 ** rng.uniform(-25, 25, p)
-    if sometimes() and name == "gaussian" and "offset" not in options:
-        y = y * 10.0 ** rng.uniform(-3, 6)
-    if sometimes() and name == "cox":
-        y = np.column_stack([y, rng.integers(3, size=n) * (np.arange(n) > 2)])
-    if sometimes():
-        options["sample_weight"] = options.get("sample_weight", np.ones(n)) * rng.integers(1, 4, n)
-        options["sample_weight"] *= 10.0 ** rng.uniform(-10, 10)
-    if sometimes(0.1):
-        options["l1_ratio"] = rng.choice([1e-3, 1e-6])
-    return X, y
-
-
-def random_call(seed):
-    """X as stored, y, the problem's options, those that only steer the solver, and the oracle."""
-    X, y, options, judge, rng = random_problem(seed)
-    store, steering = STORAGES[rng.integers(len(STORAGES))], {"alphas": int(rng.choice([2, 6, 30]))}
-    if seed in HARD_SEEDS or rng.random() < 0.5:
-        return store(X), y, options, steering, judge(X, y, **options)
-    X, y = harder(rng, X, y, options)
-    # Rounding turns exact dependence into noise, which the oracle cannot judge without a penalty.
-    precision = rng.choice([np.float32, float])
-    stored = store(X.astype(precision if np.all(options.get("penalty_factor", 1)) else float))
-    if not sparse.issparse(stored) and rng.random() < 0.2:
-        stored = np.repeat(stored, 2, axis=1)[:, ::2]
-    elif sparse.issparse(stored) and rng.random() < 0.2:
-        stored = stored.tocoo()
-    steering |= {"tol": rng.choice([1e-3, 1e-6, 1e-6, 1e-8]), "n_jobs": int(rng.choice([1, 2]))}
-    if rng.random() < 0.2:
-        steering["eps"] = rng.choice([0.3, 1e-3])
-    if rng.random() < 0.1 and "penalty_factor" not in options and options["l1_ratio"] > 0.1:
-        steering["max_nonzero"] = 5
-    if rng.random() < 0.2 and seed not in HARDER_SEEDS:  # close enough to be solved abreast
-        steering["alphas"] = 50
-    return stored, y, options, steering, judge(stored, y, **options)
-
-
-@pytest.mark.parametrize("seed", sorted({*SEEDS} - EXTREME_SEEDS | {*HARD_SEEDS, *HARDER_SEEDS}))
+@pytest.mark.parametrize(
+    "seed", sorted({*SEEDS} - EXTREME_SEEDS | {*HARD_SEEDS, *HARDER_SEEDS, CANCELLING_SEED})
+)
 def test_every_solution_is_certified_and_truly_optimal(seed):
     X, y, options, steering, oracle = random_call(seed)
     given = outcomes(y) if options.get("family") in ("cox", Cox("breslow")) else y
@@ -178,66 +62,144 @@ STAND_INS = {
 }
 
 
-@pytest.mark.parametrize("seed", [s for s in SEEDS[: len(SEEDS) // 3] if s not in EXTREME_SEEDS])
-def test_other_losses_and_small_integers_are_certified_too(seed, monkeypatch):
-    draws = map(random_problem, range(1000 * seed, 1000 * (seed + 1)))
-    X, y, options, judge, rng = next(each for each in draws if is_replaceable(*each[1:3]))
-    if options["family"] == "gaussian":  # the oracle looks for a conjugate near the fit
-        y = 1 + (y - y.min()) / y.std()
-        if "penalty_factor" in options:
-            options["penalty_factor"] = np.maximum(options["penalty_factor"], 0.01)
-    choices = STAND_INS[options["family"]]
-    options["family"], loss = choices[rng.integers(len(choices))]
-    monkeypatch.setitem(ORACLES, options["family"].name, loss)
-    if rng.random() < 0.3:
-        X = np.round(5 * X / np.abs(X).max(axis=0).clip(1e-300)).astype(np.int8)
-    stored, oracle = STORAGES[rng.integers(len(STORAGES))](X), judge(X, y, **options)
-    path = fit_path(stored, y, alphas=6, eps=0.01, **options)
+@pytest.fixture
+def draw(seed, monkeypatch, tmp_path_factory):
+    """Gives X as stored, X as numbers, y as given, y as the oracles take it, and the rest."""
+
+    def draw(first=0, families=None):
+        draws = map(random_problem, range(1000 * seed + first, 1000 * (seed + 1)))
+        X, y, options, judge, rng = next(
+            each for each in draws if not families or (each[2]["family"], each[1].ndim) in families
+        )
+        given, family = y, options["family"]
+        if family in ("cox", Cox("breslow")):
+            start = np.round(y[:, 0] * rng.random(len(y)), 1) * (rng.random(len(y)) < 0.7) - 0.1
+            given = as_surv(y := np.column_stack([y, np.arange(len(y)) % 5 == 4, start]))
+        elif y.ndim == 1 and family in STAND_INS and not families and rng.random() < 0.75:
+            if family == "gaussian":  # the oracle looks for a conjugate near the fit
+                given = y = 1 + (y - y.min()) / y.std()
+                if "penalty_factor" in options:
+                    options["penalty_factor"] = np.maximum(options["penalty_factor"], 0.01)
+            options["family"], loss = STAND_INS[family][rng.integers(len(STAND_INS[family]))]
+            monkeypatch.setitem(ORACLES, options["family"].name, loss)
+        form = rng.choice(["floats", "floats", "bytes", "calls"])
+        if form == "calls":
+            calls = np.sign(np.round(X / X.std(axis=0).clip(1e-300))) + 1
+            calls[rng.random(X.shape) < rng.choice([0, 0.1])] = np.nan
+            names = [f"rs{j}" for j in range(X.shape[1])]
+            bed = write(tmp_path_factory.getbasetemp() / f"calls{seed}-{first}", calls, names)
+            X = filled(calls, options.get("sample_weight")).round(13)  # constants stay constant
+            return Genotypes(bed), X, given, y, options, judge, rng
+        if form == "bytes":
+            X = np.round(5 * X / np.abs(X).max(axis=0).clip(1e-300)).astype(np.int8)
+            X = X.astype(rng.choice([np.int8, np.int8, np.uint8, bool]))
+        return STORAGES[rng.integers(len(STORAGES))](X), X, given, y, options, judge, rng
+
+    return draw
+
+
+@pytest.mark.parametrize("seed", OTHER_SEEDS)
+def test_other_losses_and_storages_are_certified_too(draw):
+    stored, X, given, y, options, judge, _ = draw()
+    path, oracle = fit_path(stored, given, alphas=6, eps=0.01, **options), judge(X, y, **options)
     assert path.gaps.max() <= 1e-6
     assert oracle.null < 1e-12 or oracle.gap(path[-1]) <= 1.001e-6
 
 
-def is_replaceable(y, options):
-    return y.ndim == 1 and options["family"] in STAND_INS
+def stationary(oracle, X, y, **options):
+    """The last model of a tight fit, which the oracle's optimality conditions confirm."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        path = fit_path(X, y, tol=1e-11, **options)
+    eta = oracle._state(path[0])[1]
+    residual = oracle.family.residual(oracle.y, eta)
+    usual = np.sqrt(oracle.w @ oracle.Z**2).max(initial=0) * np.sqrt(oracle.w @ residual**2).max()
+    assert oracle.kkt_violation(path[-1]) <= 1e-6 * usual + 1e-9
+    return path[-1]
 
 
-def extreme_problem(seed):
-    """Its kind, distinct rows of X and y, how often each occurs, and the options."""
-    rng = np.random.default_rng([seed, 1])
-    kind = rng.choice(["sentinel"] * 3 + ["rare", "strong", "near"] * 2 + ["separated"])
-    name = rng.choice(extreme.SEPARABLE if kind == "separated" else list(extreme.FAMILIES))
-    if kind == "rare" and name == "cox":
-        name = "breslow"  # Efron's loss tells repeated rows from weights
-    shape, counts = (rng, name, rng.choice([20, 60]), rng.choice([1, 2, 5])), 1
-    if kind == "sentinel":
-        value = rng.choice(extreme.SENTINELS) * rng.choice([-1, 1])
-        X, y = extreme.sentinel(*shape, value, agrees=rng.random() < 0.7)
-    elif kind == "rare":
-        X, y, counts = extreme.rare_level(*shape, total=rng.choice([10**4, 10**6, 10**7]))
-    elif kind == "strong":
-        X, y = extreme.strong_column(*shape, 10 ** rng.uniform(2, 8 if name == "gaussian" else 6))
-        X[:, 0] *= rng.choice([1, 1e-8])
-    elif kind == "near":
-        X, y = extreme.nearly_separated(*shape, overlap=10 ** rng.uniform(-4, -1))
-    else:
-        X, y = extreme.eventless_level(*shape)
-    n, p = X.shape
-    options = {"family": extreme.FAMILIES[name], "l1_ratio": rng.choice([1, 1, 0.5, 0])}
-    options["standardize"] = rng.random() < 0.7
-    if kind in ("strong", "separated") or rng.random() < 0.5:
-        options["penalty_factor"] = np.minimum(np.arange(p), 1.0)
-    if p == 5 and rng.random() < 0.25:
-        options["feature_groups"] = np.array([0, 1, 2, 1, 2])
-    if kind != "rare" and rng.random() < 0.25:
-        options["sample_weight"] = rng.uniform(0.2, 3, n)
-    if kind != "rare" and rng.random() < 0.25:
-        options["offset"] = 0.3 * rng.normal(size=(n, 3) if name in extreme.CLASSES else n)
-    if kind == "rare":
-        options["sample_weight"] = counts
-    return kind, X, y, options, rng
+def certified(X, y, rng, **options):
+    tol = rng.choice([1e-3, 1e-6, 1e-6])
+    path = fit_path(X, y, alphas=4, eps=0.03, tol=tol, **options)
+    assert path.gaps.max() <= tol
+    return path
 
 
-@pytest.mark.parametrize("seed", sorted(EXTREME_SEEDS))
+def assert_unrefuted(model, better, oracle):
+    excess = oracle.objective(model) - oracle.objective(better)
+    assert oracle.null < 1e-12 or excess <= (1.001 * model.gap + 1e-12) * oracle.null
+
+
+def regrouped(options, p, rng):
+    """Adds groups, with one penalty factor in each."""
+    groups = options.setdefault("feature_groups", rng.integers(1 + p // 3, size=p))
+    if "penalty_factor" in options:
+        _, leaders, places = np.unique(groups, return_index=True, return_inverse=True)
+        options["penalty_factor"] = options["penalty_factor"][leaders[places]]
+    return options
+
+
+@pytest.mark.parametrize("seed", OTHER_SEEDS[0::5])
+def test_quantile_gaps_hold_against_a_linear_program(draw):
+    stored, X, _, y, options, _, rng = draw(100, [("gaussian", 1)])
+    options["family"] = Quantile(rng.choice([0.02, 0.3, 0.5, 0.9]))
+    y = np.round(y / y.std()) if rng.random() < 0.3 else y
+    model, oracle = certified(stored, y, rng, **options)[-1], QuantileOracle(X, y, **options)
+    assert_unrefuted(model, oracle.improved(model), oracle)
+
+
+@pytest.mark.parametrize("seed", OTHER_SEEDS[1::5])
+def test_ordinal_gaps_hold_against_a_stationary_point(draw):
+    stored, X, _, y, options, _, rng = draw(100, [("multinomial", 1)])
+    options |= {"family": "ordinal", "fit_intercept": True}
+    if "offset" in options:
+        options["offset"] = options["offset"][:, 0]
+    path, oracle = certified(stored, y, rng, **options), OrdinalOracle(X, y, **options)
+    assert_unrefuted(path[-1], stationary(oracle, X, y, alphas=path.alphas, **options), oracle)
+
+
+@pytest.mark.parametrize("seed", OTHER_SEEDS[2::5])
+def test_gaps_of_sparse_and_bounded_groups_hold_against_a_stationary_point(draw):
+    stored, X, given, y, options, _, rng = draw(100)
+    options = regrouped(options, X.shape[1], rng)
+    options["group_sparsity"] = rng.choice([0, 0.05, 0.5, 0.95, 1])
+    if not options["group_sparsity"] or rng.random() < 0.3:
+        ends = rng.choice([0, 0.1, np.inf, np.inf], (2, X.shape[1]))
+        options["bounds"] = -ends[0], ends[1]
+    path, oracle = certified(stored, given, rng, **options), SparseGroupOracle(X, y, **options)
+    assert_unrefuted(path[-1], stationary(oracle, X, given, alphas=path.alphas, **options), oracle)
+
+
+@pytest.mark.parametrize("seed", OTHER_SEEDS[3::5])
+def test_gaps_of_overlapping_groups_hold_against_copied_columns(draw):
+    """The latent parts are hidden, but a gap also bounds the loss's rise over its best tangent."""
+    stored, X, given, y, options, _, rng = draw(100)
+    for name in ("feature_groups", "penalty_factor", "bounds", "l1_ratio"):
+        options.pop(name, None)
+    p = X.shape[1]
+    lists = [np.union1d(k, rng.integers(p, size=rng.integers(5))) for k in range(p)]
+    overlapping = {k: columns.tolist() for k, columns in enumerate(lists)}
+    path = certified(stored, given, rng, feature_groups=overlapping, **options)
+    copies = X[:, np.concatenate(lists)]
+    options["feature_groups"] = np.repeat(range(p), list(map(len, lists)))
+    oracle = GroupOracle(copies, y, **options)
+    best = oracle._state(stationary(oracle, copies, given, alphas=path.alphas, **options))[1]
+    eta = path[-1].linear_predictor(X, options.get("offset")).reshape(len(X), -1)
+    eta = eta[options.get("sample_weight", np.ones(len(X))) > 0]
+    tangent = -np.sum(oracle.w @ (oracle.family.residual(oracle.y, best) * (eta - best)))
+    rise = oracle._mean_loss(eta) - oracle._mean_loss(best) - tangent
+    assert oracle.null < 1e-12 or rise <= (1.001 * path[-1].gap + 1e-9) * oracle.null
+
+
+@pytest.mark.filterwarnings("ignore:.*predicts the training rows perfectly")
+@pytest.mark.parametrize("seed", OTHER_SEEDS[4::5])
+def test_concave_penalties_reach_a_stationary_point(draw):
+    stored, X, given, y, options, _, rng = draw(100)
+    options["penalty"] = rng.choice([MCP(1.5), MCP(), MCP(30), SCAD(), SCAD(10)])
+    options["l1_ratio"] = options["l1_ratio"] or 1
+    stationary(ConcaveOracle(X, y, **options), stored, given, alphas=4, eps=0.2, **options)
+
+
+@pytest.mark.parametrize("seed", sorted({*EXTREME_SEEDS, SATURATED_SEED}))
 def test_no_better_point_refutes_a_gap_on_extreme_data(seed):
     kind, X, y, options, rng = extreme_problem(seed)
     primal = Primal(X, y, **options)
