@@ -116,7 +116,8 @@ def test_stability_asks_a_half_for_no_more_than_it_can_select():
 
 
 def test_ridge_without_a_decomposition_has_the_grid_and_freedom_of_one():
-    S = sparse.random_array((1200, 1050), density=0.015, rng=np.random.default_rng(0), format="csc")
+    rng = np.random.default_rng(0)
+    S = sparse.random_array((1200, 1050), density=0.015, random_state=rng, format="csc")
     y = S @ np.cos(np.arange(1050)) + np.sin(np.arange(1200))
     estimated, exact = (fit_path(Z, y, l1_ratio=0, alphas=[0.5]) for Z in (S, S.toarray()))
     assert_allclose(estimated.degrees_of_freedom, exact.degrees_of_freedom, rtol=0.03)

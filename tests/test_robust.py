@@ -101,6 +101,7 @@ def test_the_gap_of_a_rough_quantile_fit_bounds_its_true_excess(options):
     assert 1e-7 < excess <= model.gap * pinball(y - np.quantile(y, 0.3), 0.3).mean()
 
 
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # an old SciPy's SLSQP
 @pytest.mark.parametrize(
     ("l1_ratio", "size", "shape"), [(0.5, 1, (40, 6)), (0.0, 1, (20, 130)), (0.7, 3, (25, 42))]
 )

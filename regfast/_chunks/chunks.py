@@ -20,10 +20,12 @@ def numeric_columns(X: Any) -> dict[Any, Any] | None:
     """A data frame's columns by name, or None if X is not a frame."""
     if not check.is_frame(X):
         return None
+    import narwhals.stable.v2 as nw
+
     frame = as_frame(X)
     columns = {column.name: column for column in frame.iter_columns()}
     for name, column in columns.items():
-        if not (column.dtype.is_numeric() or column.dtype.is_boolean() or _is_sparse(column)):
+        if not (column.dtype.is_numeric() or column.dtype == nw.Boolean or _is_sparse(column)):
             raise ValueError(
                 f"X's column {name!r} is of type {column.dtype}, but data that is read in chunks "
                 "must be numeric; encode that column as numbers, or drop it"
