@@ -200,7 +200,7 @@ def test_another_file_is_matched_by_name_and_allele(G, tmp_path):
 def test_weights_for_plink(G, tmp_path):
     model = fit_path(G, y, **SHORT)[-1]
     model.to_plink(tmp_path / "weights")
-    table = pd.read_csv(tmp_path / "weights", sep="\t", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "weights", sep="\t", converters={2: float})
     used = np.flatnonzero(model.coef[2:])
     assert table.to_numpy().tolist() == [[NAMES[j], "A", model.coef[2 + j]] for j in used]
     with pytest.raises(ValueError, match="fitted on Genotypes"):
