@@ -60,7 +60,6 @@ cdef class CallDesign(Design):
         self.reserve(&self.column_at, size * sizeof(int))
         self.reserve(&self.store, size * self.stride)
         self.reserve(&self.held, size * sizeof(Variant))
-        self.reserve(&self.variants, size * sizeof(Variant))
         for k in range(count):
             if self.position_of[columns[k]] == FREE:
                 while free < self.n_positions and self.column_at[free] != FREE:
@@ -116,6 +115,7 @@ cdef class CallDesign(Design):
     cdef int multiply(self, ColumnValues coefs, double* out) except -1 nogil:
         cdef const double* dense
         cdef int k, position, count = 0
+        self.reserve(&self.variants, coefs.positions.count * sizeof(Variant))
         memset(out, 0, self.n * sizeof(double))
         for k in range(coefs.positions.count):
             position = coefs.positions.at[k]
@@ -141,6 +141,7 @@ cdef class CallDesign(Design):
         """`correlate`, with the rows of `out` this far apart."""
         cdef const double* dense
         cdef int a, b
+        self.reserve(&self.variants, positions.count * sizeof(Variant))  # positions may repeat
         for a in range(positions.count):
             dense = self.dense_column(self.column_at[positions.at[a]])
             self.variants[a] = scaled(self.held + positions.at[a], not dense)
