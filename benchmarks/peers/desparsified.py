@@ -34,7 +34,7 @@ def hidimstat(design, family, seed):
 def main(repeats):
     for trial in (inference.every_column, hidimstat):
         print(f"{trial.__name__}, {repeats} repeats, in percent")
-        for design in ("correlated", "confounded"):
+        for design in ("correlated", "confounded", "blocks"):
             inference.report(trial, design, "gaussian", repeats)
 
 
@@ -47,4 +47,4 @@ def times():
 
 if __name__ == "__main__":
     times()
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 40)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

@@ -64,16 +64,19 @@ class Debiaser:
 
         def run(places: Ints, team: Team) -> Estimates:
             team.report()
-            return self._batch(targets[places], np.array([extras[k] for k in places], np.intp))
+            columns, slack = np.array([extras[k] for k in places], np.intp), self.selection.slack
+            return self._batch(targets[places], columns, None if slack is None else slack[places])
 
         parts, back = share_out(run, batches, team), np.argsort(np.concatenate(batches))
         steps, se, freedom = np.hstack([part[:3] for part in parts])[:, back]
         start, unit = np.zeros(p), self.sample.factor[targets] * self.at.units.coef
+        # The residual has lost a share of each signal and of the noise to the search for `shared`.
+        unit *= 1 + self.selection.search / max(self.sample.n_rows - len(shared), 1)
         start[fit.columns] = fit.flat[0]
         collinear = {j: others for part in parts for j, others in part.collinear.items()}
         return Estimates(start[targets] + steps * unit, se * unit, freedom, collinear)
 
-    def _batch(self, targets: Ints, extras: Ints) -> Estimates:
+    def _batch(self, targets: Ints, extras: Ints, slack: Floats | None) -> Estimates:
         """The Newton steps, in the core's units. `extras` has a row for each target."""
         at, shared = self.at, self.selection.shared
         raw = at.cells(extras.ravel()).reshape(*extras.shape, self.sample.n_rows)
@@ -87,10 +90,11 @@ class Debiaser:
         on_shared = is_shared @ self.mixing.T
         on_target = is_extra[:, :, None] - overlaps @ on_shared[:, :, None]
         z = on_shared @ self.basis + ((mixing @ on_target).mT @ basis)[:, 0]
-        if self.selection.slack:
+        if slack is not None:
             own = (is_extra[:, None] @ cells)[:, 0]
             own /= np.vecdot(own, at.weigh(own))[:, None] + SINGULAR * at.total
-            z = self._relaxed(z, on_shared @ self.basis + own, raw * ~is_extra[:, :, None])
+            others = raw * ~is_extra[:, :, None]
+            z = self._relaxed(z, on_shared @ self.basis + own, others, slack[:, None])
 
         collinear, hidden, lost = {}, is_shared @ self.null.T, (null @ on_target)[:, :, 0]
         for k in np.flatnonzero(np.abs(np.hstack([hidden, lost])).max(1, initial=0) > INVOLVED):
@@ -100,14 +104,14 @@ class Debiaser:
             collinear[int(targets[k])] = sorted(set(involved.tolist()) - {targets[k]})
         return Estimates(z @ at.residual, *self._errors(z, basis), collinear)
 
-    def _relaxed(self, z: Floats, plain: Floats, others: Floats) -> Floats:
+    def _relaxed(self, z: Floats, plain: Floats, others: Floats, slack: Floats) -> Floats:
         """Moves z towards the `plain` one, which ignores the target's own `others`.
 
         As in the debiased lasso, z'Hx may then be slightly off 0 for those. They did not predict y,
         so a sum of at most `slack` brings a bias of order 1 / n, and saves much of their variance.
         """
-        leaks, slack = np.abs(others @ self.at.weigh(plain)[:, :, None]), self.selection.slack
-        return z + slack / np.maximum(leaks.sum(axis=1), slack) * (plain - z)
+        leaks = np.abs(others @ self.at.weigh(plain)[:, :, None]).sum(axis=1)
+        return z + slack / np.maximum(leaks + 1e-300, slack) * (plain - z)
 
     def _errors(self, z: Floats, basis: Floats) -> tuple[Floats, Floats]:
         """Standard errors and their degrees of freedom.

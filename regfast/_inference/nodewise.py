@@ -2,91 +2,119 @@
 
 Each is a scaled lasso: its penalty is a fixed multiple of its own residual's spread. A block of
 them shares one product with X in each round, which finds the columns that should enter. Their
-working sets are so small that many are solved as one lasso, with a block-diagonal Gram matrix.
+working sets are small, and are solved together as a stack of linear systems.
 """
 
-from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
 from _regfast.base.team import Team
-from regfast._data.cross_products import CrossProducts
 from regfast._inference.clusters import Clusters
-from regfast._problem import Problem
-from regfast._solvers.fitter import solve_sample
-from regfast._solvers.samples import MomentSample, RowSample
-from regfast._threads import share_out
+from regfast._solvers.samples import RowSample
+from regfast._threads import share_out, spans
 from regfast._types import Floats, Ints
 
 MOST_ROUNDS = 12
 NEWCOMERS = 6  # to one working set in one round
 SETTLED = 1.05  # a lasso is done when its penalty and its optimality hold within this factor
 LEAST_SPREAD = 1e-3  # of a residual, which is 0 for a column that others determine
-JOINT_SIZE = 128  # coefficients that are solved together
+MOST_ALLOWED = 0.3  # for skew, as a correlation
+RIDGE = 1e-9  # so that a working set may hold duplicates
+JOINT_CELLS = 1 << 18  # of the working sets that are solved together
 BLOCK_CELLS = 1 << 20
 
 
 class Nodewise:
-    """`quantile` is the penalty, in standard errors of a product with the residual."""
+    """If `sparing`, a column must pass a further allowance for skew before it enters.
 
-    def __init__(self, sample: RowSample, clusters: Clusters, quantile: float) -> None:
-        self.sample, self.clusters = sample, clusters
-        self.rate = quantile * float(np.linalg.norm(sample.shares))
+    Two rare indicators that meet in one row would otherwise pass for correlated.
+    """
+
+    def __init__(self, sample: RowSample, clusters: Clusters, sparing: bool) -> None:
+        self.sample, self.clusters, self.skew = sample, clusters, np.zeros(len(sample.factor))
         self.view, self.whole = sample.view(), sample.view()  # each remembers its last columns
-        self.lasso = Problem.parse({"alphas": 1.0})
+        for piece in spans(len(self.skew) * sparing, sample.n_rows):
+            block = self.view.block(slice(None), np.arange(len(self.skew))[piece])
+            self.skew[piece] = np.einsum("ij,ij,ij->j", block, block, block)
 
-    def neighbours(self, targets: Ints, team: Team) -> list[Ints]:
-        """Each target's support."""
+    def neighbours(self, targets: Ints, quantile: float, team: Team) -> list[Ints]:
+        """Each target's support, at a penalty of `quantile` standard errors of a score."""
         size = max(1, min(256, BLOCK_CELLS // max(self.sample.data.X.shape)))
         blocks = np.array_split(targets, -(-len(targets) // size))
-        return [support for block in share_out(self._block, blocks, team) for support in block]
+        found = share_out(partial(self._block, quantile), blocks, team)
+        return [support for block in found for support in block]
 
-    def _block(self, targets: Ints, team: Team) -> list[Ints]:
+    def _block(self, quantile: float, targets: Ints, team: Team) -> list[Ints]:
         everything = np.arange(len(self.sample.factor))
+        rate = quantile * np.linalg.norm(self.sample.shares)
         own = self.view.block(slice(None), targets).T
-        residuals, active = own.copy(), np.zeros((len(targets), len(everything)), bool)
-        live, penalties = np.arange(len(targets)), np.full(len(targets), np.inf)
+        left, live = own.copy(), np.arange(len(targets))
+        signs = np.zeros((len(targets), len(everything)), np.int8)
         for _ in range(MOST_ROUNDS):
-            left = residuals[live]
             spreads = np.maximum(np.linalg.norm(left, axis=1), LEAST_SPREAD)
-            wanted = self.rate * spreads * self.clusters.inflation(left)
-            scores = np.abs(self.whole.transposed_times(left, everything, team))
+            penalties = rate * spreads * self.clusters.inflation(left)
+            scores = self.whole.transposed_times(left, everything, team)
             scores[np.arange(len(live)), targets[live]] = 0
-            goes_on = scores.max(axis=1) > SETTLED * wanted
-            goes_on &= active[live].sum(axis=1) < self.sample.n_rows / 4
-            penalties[live], live, scores = wanted, live[goes_on], scores[goes_on]
+            places, columns = _cells(np.abs(scores) > penalties[:, None])
+            scores = scores[places, columns]
+            skew = np.sign(scores) * self.skew[targets[live[places]]] * self.skew[columns]
+            allowance = np.clip((quantile**2 - 1) / 6 * skew, 0, MOST_ALLOWED)  # Cornish-Fisher
+            excess = (np.abs(scores) - allowance * spreads[places]) / penalties[places]
+            goes_on = np.bincount(places[excess > SETTLED], minlength=len(live)) > 0
+            goes_on &= _sizes(signs[live]) < self.sample.n_rows / 4
+            new = np.flatnonzero(
+                goes_on[places] & (excess > 1) & (signs[live[places], columns] == 0)
+            )
+            new = new[np.argsort(places[new] + 1 / excess[new])]  # by target, the largest first
+            new = new[_ranks(places[new]) < NEWCOMERS]
+            signs[live[places[new]], columns[new]] = np.sign(scores[new])
+            live, penalties = live[goes_on], penalties[goes_on]
             if not len(live):
                 break
-            working = active[live]
-            scores[working] = 0
-            for _ in range(NEWCOMERS):
-                best = np.arange(len(live)), scores.argmax(axis=1)
-                working[best] |= scores[best] > penalties[live]
-                scores[best] = 0
-            places, columns = np.nonzero(working)
-            owners, firsts = live[places], np.flatnonzero(np.diff(places, prepend=-1))
-            cuts = firsts[np.unique(firsts // JOINT_SIZE, return_index=True)[1]]
-            for start, stop in pairwise([*cuts, len(owners)]):
-                mine, theirs = owners[start:stop], columns[start:stop]
-                coefs = self._solve(targets[mine], theirs, penalties[mine], team)
-                active[mine, theirs] = coefs != 0
-                solved = np.unique(mine)
-                fitted = self.view.times((mine == solved[:, None]) * coefs, theirs)
-                residuals[solved] = own[solved] - fitted
+            sizes, left = _sizes(signs[live]), left[: len(live)]
+            order = np.argsort(sizes)
+            batches = sizes[order].cumsum() * self.sample.n_rows // JOINT_CELLS
+            for part in np.split(order, np.flatnonzero(np.diff(batches)) + 1):
+                mine = live[part]
+                signs[mine], left[part] = self._solve(own[mine], signs[mine], penalties[part])
         team.report()
-        return list(map(np.flatnonzero, active))
+        places, columns = _cells(signs != 0)
+        return np.split(columns, np.searchsorted(places, np.arange(1, len(targets))))
 
-    def _solve(self, targets: Ints, columns: Ints, penalties: Floats, team: Team) -> Floats:
-        """Coefficient k is that of columns[k] in the lasso of targets[k]."""
-        m, count = len(columns), len(np.unique(targets))
-        used, places = np.unique(np.append(columns, targets), return_inverse=True)
-        gram, products = self.view.gram(used, False, team), np.empty((m + 1, m + 1))
-        products[:m, :m] = gram[places[:m]][:, places[:m]] * (targets == targets[:, None])
-        products[m, :m] = products[:m, m] = gram[places[:m], places[m:]]
-        products[m, m], zeros = count, np.zeros(m + 1)
-        sums = CrossProducts(count * self.sample.n_rows, 1.0, zeros, zeros, products)
-        problem = replace(self.lasso.penalised(factors=penalties), spectrum=False)
-        fit, coefs = solve_sample(MomentSample(sums, 1, problem), problem, team), np.zeros(m)
-        coefs[fit.columns] = fit.flat[0]
-        return coefs
+    def _solve(self, own: Floats, signs: Ints, penalties: Floats) -> tuple[Ints, Floats]:
+        """The signs that remain, and the residuals of the targets' `own` cells.
+
+        With signs s, the lasso solves Gb = c - penalty * s. A column whose sign fails then leaves.
+        """
+        places, columns = _cells(signs != 0)
+        (used, where), slots = np.unique(columns, return_inverse=True), (places, _ranks(places))
+        members, guess = np.zeros((2, len(own), slots[1].max() + 1), np.intp)
+        members[slots], guess[slots] = where, signs[places, columns]
+        cells = self.view.block(slice(None), used).T[members]
+        grams, coefs, wrong = cells @ cells.mT, np.zeros(guess.shape), np.arange(len(own))
+        sides = np.vecdot(cells, own[:, None]) - penalties[:, None] * guess
+        while len(wrong):
+            held = guess[wrong] != 0
+            systems = grams[wrong] * (held[:, :, None] & held[:, None])
+            systems += RIDGE * np.eye(held.shape[1])
+            coefs[wrong] = np.linalg.solve(systems, (sides[wrong] * held)[:, :, None])[:, :, 0]
+            agreement = coefs * guess
+            wrong = np.flatnonzero(agreement.min(axis=1) < 0)
+            guess[wrong, agreement[wrong].argmin(axis=1)] = 0
+        signs[places, columns] = guess[slots]
+        return signs, own - (coefs[:, None] @ cells)[:, 0]
+
+
+def _cells(mask: Ints) -> tuple[Ints, Ints]:
+    """As `np.nonzero`, which is several times slower on a matrix."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
+def _sizes(signs: Ints) -> Ints:
+    return np.bincount(_cells(signs != 0)[0], minlength=len(signs))
+
+
+def _ranks(labels: Ints) -> Ints:
+    """Each item's place among those with its label. The labels rise."""
+    return np.arange(len(labels)) - np.searchsorted(labels, labels)

@@ -1,6 +1,7 @@
 """Chooses the controls: those that predict y, and those that predict a column of interest."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,16 +24,17 @@ MOST_CHECKED = 1000  # columns of tall data, for every exact dependence among th
 MOST_CELLS = 1 << 26  # of a dense copy of a sparse X
 FEW = 10  # features of interest
 LARGEST_TERM = 16  # features; a larger term is fitted once, and not for each of its features
-SLACK = 4.0  # in standard errors of a correlation: see `Debiaser._relaxed`
+SLACK = 2.0, 10.0  # in standard errors of a correlation: if the target is selected, and if not
 MOST_ROUNDS = 10
 SETTLED = 1.03
 
 # A penalty lets about so many unrelated columns in. A missed confounder biases an estimate, while a
 # needless control only widens its interval; but with every column tested, width costs discoveries.
 STRAYS_OUTCOME = 6.0  # in the lasso of y
-STRAYS_KEPT = 0.5  # of those, once they are refitted
+STRAYS_KEPT = 0.1  # of those, once they are refitted
 STRAYS_FEW = 4.0  # in the lasso of a target
 STRAYS_EVERY = 0.3
+SUSPECT = 1.6  # the t statistic that keeps a confounder of a selected column
 
 
 class Selection(NamedTuple):
@@ -41,7 +43,13 @@ class Selection(NamedTuple):
     shared: Ints  # the columns that every estimate adjusts for, which `fit` is on
     own: list[Ints]  # for each target, the further columns of its model
     separating: tuple[int, ...]
-    slack: float = 0.0
+    slack: Floats | None = None  # for each target: see `Debiaser._relaxed`
+    search: float = 0.0  # the degrees of freedom that choosing `shared` spent, beyond its size
+
+
+def _search(bar: float, count: int) -> float:
+    """For standard normal t, E[t^2 - 1 where |t| > bar] is 2 bar times the density at `bar`."""
+    return float(count * bar * np.sqrt(2 / np.pi) * np.exp(-(bar**2) / 2))
 
 
 class Selector:
@@ -68,35 +76,37 @@ class Selector:
             return Selection("no selection", fit, self.varying, [], fit.separating)
 
         few = len(wanted) <= min(FEW, self.size / 4) and len(wanted) < p
-        own = self._neighbours(targets, STRAYS_FEW if few else STRAYS_EVERY)
+        lassos = partial(Nodewise(sample, self.clusters, not few).neighbours, team=self.team)
+        own = lassos(targets, self._quantile(STRAYS_FEW if few else STRAYS_EVERY))
         large = (np.bincount(terms) > LARGEST_TERM)[terms]
         forced: Ints = wanted if few else wanted[large[wanted]]
         if few and len(together := np.union1d(forced, np.concatenate(own))) <= self.size / 3:
             forced = together
         lasso = self._plug_in(forced)
         shared = np.union1d(forced, lasso.columns)
-        fit = self._fit(shared)
-        if fit.separating:  # the debiasing step then starts from the lasso itself
-            fit = lasso
-        else:
-            shared = self._pruned(fit, shared, forced)
-            fit = self._fit(shared)
+        bar = self._quantile(STRAYS_KEPT)
+        kept, search = self._pruned(shared, forced, bar), _search(bar, p)
+        strong = shared = shared if kept is None else kept
 
         more = self._dependent(targets)
-        if not few and len(chosen := np.flatnonzero(np.isin(targets, shared))):
-            # A selected column can hide its confounders from the lasso of y, so look harder.
-            more += zip(chosen, self._neighbours(targets[chosen], STRAYS_FEW), strict=True)
+        if not few and len(strong):
+            # A selected column hides its confounders from the lasso of y. They are few, so that
+            # less evidence will do for them; and its own estimate adjusts for them all.
+            near = lassos(strong, self._quantile(STRAYS_FEW))
+            _, places, among = np.intersect1d(targets, strong, return_indices=True)
+            more += [(k, near[j]) for k, j in zip(places, among, strict=True)]
+            wider = np.union1d(strong, np.concatenate(near))
+            if kept is not None and len(wider) <= self.size / 2:
+                if (found := self._pruned(wider, strong, SUSPECT)) is not None:
+                    shared, search = found, search + _search(SUSPECT, len(wider) - len(strong))
+        fit = lasso if kept is None else self._fit(shared)
         for k in np.flatnonzero((np.bincount(terms) > 1)[terms[targets]]):
             more.append((k, wanted[terms[wanted] == terms[targets[k]]]))
         for k, columns in more:
             own[k] = np.union1d(own[k], columns)
-        slack = 0.0 if few else SLACK * float(np.linalg.norm(sample.shares))
+        slack = np.where(np.isin(targets, strong), *SLACK) * np.linalg.norm(sample.shares)
         method = "double selection" if few else "debiased lasso"
-        return Selection(method, fit, shared, own, lasso.separating, slack)
-
-    def _neighbours(self, targets: Ints, strays: float) -> list[Ints]:
-        nodewise = Nodewise(self.sample, self.clusters, self._quantile(strays))
-        return nodewise.neighbours(targets, self.team)
+        return Selection(method, fit, shared, own, lasso.separating, None if few else slack, search)
 
     def _dependent(self, targets: Ints) -> list[tuple[Any, Ints]]:
         """The targets that many columns determine together, which a lasso can miss; and those."""
@@ -134,11 +144,13 @@ class Selector:
             fit, alpha = trial, wanted
         return fit
 
-    def _pruned(self, fit: Solutions, columns: Ints, forced: Ints) -> Ints:
-        """Drops the least significant column until none is left that chance could have chosen.
+    def _pruned(self, columns: Ints, forced: Ints, bar: float) -> Ints | None:
+        """Drops the column with the least t statistic until all reach `bar`. None if they separate.
 
-        Such a column fits the noise, which would make every standard error too small.
+        A column that chance chose fits the noise, which makes every standard error too small.
         """
+        if (fit := self._fit(columns)).separating:
+            return None
         at, coefs = Expansion(self.sample, fit), np.zeros(len(columns))
         coefs[np.searchsorted(columns, fit.columns)] = fit.flat[0]
         coefs /= self.sample.factor[columns] * at.units.coef
@@ -146,10 +158,10 @@ class Selector:
         inverse, kept = mixing.T @ mixing, np.ones(len(columns), bool)
         n, widening = self.sample.n_rows, self.clusters.inflation(at.residual) ** 2
         variance = at.residual @ at.residual / at.total * widening * n / max(n - len(columns), 1)
-        optional, bar = ~np.isin(columns, forced), self._quantile(STRAYS_KEPT) ** 2
+        optional = ~np.isin(columns, forced)
         while len(places := np.flatnonzero(kept & optional)):
             gains = coefs[places] ** 2 / np.maximum(inverse.diagonal()[places], 1e-300)
-            if gains.min() >= bar * variance:
+            if gains.min() >= bar**2 * variance:
                 break
             k = places[gains.argmin()]
             along = inverse[k] / max(inverse[k, k], 1e-300)
