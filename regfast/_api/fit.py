@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from _regfast.base.team import Team
 from regfast._checks import is_lazy
 from regfast._data.rows import Given
 from regfast._datasets.dataset import Dataset, Plan
@@ -16,11 +15,9 @@ from regfast._penalty import Concave
 from regfast._problem import MAX_ITER, Problem
 from regfast._records.solutions import Solutions
 from regfast._results.fitted import Model, Path
+from regfast._solvers import targets
 from regfast._solvers.fitter import solve_sample
 from regfast._solvers.ridge import MANY_OUTPUTS, RidgeFit, can_decompose
-from regfast._solvers.samples import Sample
-from regfast._solvers.targets import each_target
-from regfast._threads import share_out
 from regfast._types import (
     Bounds,
     ByColumn,
@@ -189,13 +186,6 @@ def solve_path(dataset: Dataset) -> Path:
 def solve_targets(dataset: Dataset, alphas: Floats) -> list[Model]:
     """A model for each column of y, at its own penalty or the only one. X is read once."""
 
-    def alone(job: tuple[int, tuple[Sample, float]], team: Team) -> Solutions:
-        k, (sample, alpha) = job
-        start = dataset.problem.start_for(dataset.n_outputs)
-        start = start and (start[0][k : k + 1], start[1][k : k + 1])
-        problem = replace(dataset.problem, alphas=np.array([alpha]), start=start)
-        return solve_sample(sample, problem, team)
-
     def job() -> list[Solutions]:
         problem, k = dataset.problem, dataset.n_outputs
         if len(alphas) not in (1, k):
@@ -210,8 +200,7 @@ def solve_targets(dataset: Dataset, alphas: Floats) -> list[Model]:
                 path := RidgeFit(sample, replace(problem, alphas=-grid), team).factored(-grid)
             ):
                 return path.each_at(places, team)
-        jobs = zip(each_target(sample, team), each, strict=True)
-        return share_out(alone, list(enumerate(jobs)), team)
+        return targets.solve_targets(sample, problem, each, solve_sample, team)
 
     with dataset.problem.team(dataset.cells * dataset.n_outputs) as team:
         models = dataset.run(job, team)

@@ -154,7 +154,7 @@ class Estimator(Stored, Convertible, BaseEstimator):  # type: ignore[misc]
         self.n_iter_: Any = steps(first) if alone else list(map(steps, models))
         gaps = [model.gap * model._solutions.null_deviance / 2 for model in models]
         self.dual_gap_: Any = gaps[0] if alone else np.array(gaps)
-        self._set_coef(np.array(first.coef if alone else [model.coef for model in models]))
+        self._set_coef(np.array(first.coef) if alone else _stacked(models))
         self._shape_attributes(given)
 
         context = first._context
@@ -303,3 +303,11 @@ class SquaredError(RegressorMixin, Estimator):  # type: ignore[misc]
 
         eta, rows = self._held_out(Given(X, y, sample_weight, offset))
         return float(r2_score(rows.y.T, eta.T, sample_weight=rows.weights))
+
+
+def _stacked(models: list[Model]) -> Floats:
+    """targets x features"""
+    coefs = np.zeros((len(models), models[0]._context.n_features))
+    for row, model in zip(coefs, models, strict=True):
+        row[model._solutions.columns] = model._solutions.flat[0]
+    return coefs
