@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from _regfast.base.products import product
 from _regfast.base.team import Team
 from _regfast.design.dense import DenseDesign
 from _regfast.design.design import Design
@@ -15,9 +16,10 @@ from _regfast.design.moments import accumulate
 from regfast import _checks as check
 from regfast._data.cross_products import CrossProducts
 from regfast._data.storage import Storage, View
-from regfast._threads import spans
+from regfast._threads import share_out, spans
 from regfast._types import Floats, Ints
 
+SURVEY_ROWS = 20_000
 SMALLEST_PACK = 32 << 20  # bytes that a packed working set may always take
 
 
@@ -44,7 +46,28 @@ class Dense(Storage):
     def survey(
         self, shares: Floats, probes: Floats, centred: bool, for_screening: bool, team: Team
     ) -> Floats:
-        return self.core.survey(shares, probes, centred, for_screening, team)
+        """Very long columns are surveyed in pieces, which are then pooled."""
+        if for_screening or self.shape[0] < 4 * SURVEY_ROWS or self.array.flags.f_contiguous:
+            return self.core.survey(shares, probes, centred, for_screening, team)
+
+        def piece(start: int, team: Team) -> tuple[Floats, Floats, Floats]:
+            rows = slice(start, start + SURVEY_ROWS)
+            totals, some = shares[:, rows].sum(axis=1), probes[:, rows].copy()
+            own = shares[:, rows] / np.where(totals, totals, 1)[:, None]
+            found = DenseMatrix(self.array[rows]).survey(own, some, centred, False, team)
+            return totals, own @ some.T, found
+
+        pieces = share_out(piece, range(0, self.shape[0], SURVEY_ROWS), team)
+        totals, probe_means, found = map(np.array, zip(*pieces, strict=True))
+        origin = found[totals.argmax(axis=0), np.arange(len(shares)), 0]
+        with np.errstate(invalid="ignore", over="ignore"):  # bad values are named later
+            found[:, :, 0] -= origin
+            apart = found[:, :, 0] - np.einsum("bk,bkj->kj", totals, found[:, :, 0])
+            found[:, :, 1] += np.square(apart)
+            found[:, :, 2:] += probe_means[..., None] * apart[:, :, None]
+            pooled = np.einsum("bk,bksj->ksj", totals, found)
+            pooled[:, 0] += origin
+        return pooled
 
     def view(self, rows: Ints, shares: Floats, centre: Floats, factor: Floats) -> View:
         return DenseView(_indices(rows), shares, centre, factor, self)
@@ -69,7 +92,8 @@ class Dense(Storage):
 
     def times(self, rows: Ints, columns: Ints, coefs: Floats) -> Floats:
         p = self.shape[1]
-        return coefs @ self.core.block(_indices(rows), _indices(columns), np.zeros(p), np.ones(p)).T
+        block = self.core.block(_indices(rows), _indices(columns), np.zeros(p), np.ones(p))
+        return product(coefs, block.T, Team(1))
 
     def predict(self, columns: Ints, coefs: Floats) -> Floats:
         X, (n, p) = self.array, self.shape
@@ -80,14 +104,14 @@ class Dense(Storage):
             self.require_finite()
         with np.errstate(invalid="ignore", over="ignore"):
             if X.dtype == np.float64 and chosen is not columns:
-                product = X @ coefs.T
+                eta = X @ coefs.T
             else:
-                product = np.empty((n, len(coefs)))
+                eta = np.empty((n, len(coefs)))
                 for rows in spans(n, coefs.shape[1], 64):
-                    product[rows] = X[rows, chosen] @ coefs.T
-        if not np.isfinite(product[:, 0]).all():  # even a coefficient of 0 passes a NaN on
+                    eta[rows] = X[rows, chosen] @ coefs.T
+        if not np.isfinite(eta[:, 0]).all():  # even a coefficient of 0 passes a NaN on
             self.require_finite()
-        return product
+        return eta
 
     def take(self, rows: Ints) -> Any:
         return self.array[rows]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from _regfast.base.team import Team
 from regfast._data.data import Data
 from regfast._families import Family
 from regfast._records.factored import Factored
@@ -84,25 +85,28 @@ class Solutions(Stored):
         assert self.factored
         return self._alone(k, slice(None), self.factored.of_output(k))
 
-    def each_at(self, places: Ints) -> list[Self]:
+    def each_at(self, places: Ints, team: Team) -> list[Self]:
         """Of a factored path: a model for each output, at its own place on the grid."""
         assert self.factored
-        coefs = self.factored.each_at(places)[:, None, None]
+        coefs = self.factored.each_at(places, team)[:, None, None]
         return [self._alone(k, slice(i, i + 1), coefs[k]) for k, i in enumerate(places.tolist())]
 
     def _alone(self, k: int, which: slice, coefs: Floats) -> Self:
-        assert self.factored
-        return replace(
-            self,
-            null_deviance=float(self.factored.squares[k]),
+        """`replace` would take longer than the output's share of the fit."""
+        factored, alone = self.factored, object.__new__(type(self))
+        assert factored
+        vars(alone).update(
+            vars(self),
+            null_deviance=float(factored.squares[k]),
             alphas=self.alphas[which],
             coefs=coefs,
             intercepts=self.intercepts[which, k : k + 1],
             gaps=self.gaps[which],
-            deviances=self.factored.errors[which, k],
+            deviances=factored.errors[which, k],
             steps=self.steps[which],
-            freedoms=None if self.freedoms is None else self.freedoms[which] / self.coefs.shape[1],
+            freedoms=None if self.freedoms is None else self.freedoms[which] / factored.shape[1],
         )
+        return alone
 
     def take(self, which: slice) -> Self:
         """Some of the penalties."""

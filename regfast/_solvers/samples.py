@@ -346,7 +346,8 @@ class RowSample(Sample):
     def scaled_response(self) -> tuple[Floats, Units]:
         """For squared error: sqrt(W) y, standardised."""
         y, units = Gaussian().standardise(*self._response())
-        return y * np.sqrt(self.shares), units
+        y *= np.sqrt(self.shares)
+        return y, units
 
     def normal_equations(self, columns: Ints, scale: Floats, team: Team) -> NormalEquations:
         view, (y, units) = self.view(columns, scale), self.scaled_response

@@ -5,9 +5,8 @@ from libc.math cimport sqrt
 import numpy as np
 
 from _regfast.base.kernels cimport kernel
-from _regfast.base.lapack cimport add_gram
 from _regfast.base.memory cimport Owner, spacing
-from _regfast.base.table cimport Indices
+from _regfast.base.table cimport FLOAT64, PACKED_BYTES, Indices, Product, Strided
 from _regfast.base.team cimport Team
 from _regfast.design.matrix cimport DenseMatrix
 from _regfast.design.whole_block cimport WholeBlock, seems_whole
@@ -50,6 +49,7 @@ cdef class Accumulator(Owner):
     cdef double[:, :, ::1] origins, means
     cdef double[:, :, :, ::1] products
     cdef double* blocks
+    cdef char* packed
     cdef WholeBlock whole
     cdef int* waiting  # by thread and group: a count, then the rows of the next block
 
@@ -68,6 +68,7 @@ cdef class Accumulator(Owner):
         )
         self.counts, self.totals, self.origins, self.means, self.products = self.result
         self.reserve(&self.blocks, parts * (self.width + 2) * self.ld * sizeof(double))
+        self.reserve(&self.packed, parts * PACKED_BYTES)
         self.zeros(&self.waiting, parts * n_groups * self.ld * sizeof(int))
 
     cdef void add_rows(self, int start, int stop, int part) noexcept nogil:
@@ -98,6 +99,7 @@ cdef class Accumulator(Owner):
         cdef double* mean = &self.means[part, group, 0]
         cdef double old = self.totals[part, group], new = 0, difference
         cdef int i, j, heaviest = 0
+        cdef Product gram
         if not rows.count:
             return
         waiting[0] = 0
@@ -120,7 +122,12 @@ cdef class Accumulator(Owner):
         if exact:
             self.whole.add_gram(block, rows.count, new, part, &self.products[part, group, 0, 0])
         else:
-            add_gram(block, rows.count + 1, self.width, self.ld, &self.products[part, group, 0, 0])
+            gram = Product(
+                Strided(block, FLOAT64, self.ld, 1), Strided(block, FLOAT64, 1, self.ld),
+                &self.products[part, group, 0, 0], self.width, self.width, self.width,
+                rows.count + 1, True, True,
+            )
+            kernel.product(&gram, self.packed + part * PACKED_BYTES)
         self.totals[part, group] = old + new
         self.counts[part, group] += rows.count
 
