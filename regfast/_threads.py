@@ -118,7 +118,7 @@ _this_thread = _ThisThread()
 def share_out(
     task: Callable[[Item, Team], Result], items: Sequence[Item], team: Team
 ) -> list[Result]:
-    """[task(item, a team of one) for item in items], on as many threads as `team` has."""
+    """[task(item, its share of the team) for item in items], on as many threads as `team` has."""
     if team.size == 1 or len(items) <= 1:
         return [task(item, team) for item in items]
     if len(items) % team.size == 1:  # the other threads would wait for the last item
@@ -132,9 +132,10 @@ def share_out(
             team.on_poll(count)
 
     def run(item: Item) -> Result:
-        alone, _this_thread.on_poll = Team(1, on_poll), on_poll
-        result = task(item, alone)
-        alone.report()
+        _this_thread.on_poll = on_poll
+        with Team(max(team.size // len(items), 1), on_poll) as own:
+            result = task(item, own)
+        own.report()
         return result
 
     pool = ThreadPoolExecutor(team.size, thread_name_prefix="regfast")

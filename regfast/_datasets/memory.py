@@ -19,11 +19,12 @@ from regfast._problem import Problem
 from regfast._records.context import Context
 from regfast._records.solutions import Solutions
 from regfast._solvers.samples import MomentSample, Sample, row_samples, suits_moments, whole_sample
-from regfast._threads import share_out
+from regfast._threads import SMALL_WORK, share_out
 from regfast._types import Floats
 
 SMALLEST_ROOM = 256 << 20  # bytes that the folds' cross-products may always take
 SMALLEST_RECALL = 32 << 20  # and what they keep of their paths
+TINY_WIDTH = 64  # columns; such a fold is mostly Python, and threads would only wait for the GIL
 SURVEY_CELLS = 1 << 20  # of weights or statistics, for the samples that share one pass
 
 
@@ -136,7 +137,8 @@ class InMemory(Dataset):
             return task(RowFold.of(self, k, data, own, Context.of(data, own), sample), team)
 
         if self.parts:
-            return share_out(by_moments, numbers, team)
+            is_tiny = self.cells < SMALL_WORK and self.data.X.shape[1] <= TINY_WIDTH
+            return share_out(by_moments, numbers, Team(1, team.on_poll) if is_tiny else team)
         if not self.relearns:
             weightings, moments = (
                 map(self.training, numbers),

@@ -6,7 +6,7 @@ import numpy as np
 
 from _regfast.base.kernels cimport kernel
 from _regfast.base.memory cimport Owner, spacing
-from _regfast.base.table cimport FLOAT64, PACKED_BYTES, Indices, Product, Strided
+from _regfast.base.table cimport Indices, Lines
 from _regfast.base.team cimport Team
 from _regfast.design.matrix cimport DenseMatrix
 from _regfast.design.whole_block cimport WholeBlock, seems_whole
@@ -15,6 +15,7 @@ cdef enum:
     BLOCK_CELLS = 50_000
     FEWEST_ROWS = 255  # below this the product runs short of BLAS's rate
     MOST_ROWS = 1023
+    PANEL = 120  # columns that stay in the second-level cache while the others meet them
 
 cdef double ROUND_WORK = 2e8  # nanoseconds between two looks for Ctrl-C
 
@@ -49,7 +50,6 @@ cdef class Accumulator(Owner):
     cdef double[:, :, ::1] origins, means
     cdef double[:, :, :, ::1] products
     cdef double* blocks
-    cdef char* packed
     cdef WholeBlock whole
     cdef int* waiting  # by thread and group: a count, then the rows of the next block
 
@@ -68,7 +68,6 @@ cdef class Accumulator(Owner):
         )
         self.counts, self.totals, self.origins, self.means, self.products = self.result
         self.reserve(&self.blocks, parts * (self.width + 2) * self.ld * sizeof(double))
-        self.reserve(&self.packed, parts * PACKED_BYTES)
         self.zeros(&self.waiting, parts * n_groups * self.ld * sizeof(int))
 
     cdef void add_rows(self, int start, int stop, int part) noexcept nogil:
@@ -99,7 +98,6 @@ cdef class Accumulator(Owner):
         cdef double* mean = &self.means[part, group, 0]
         cdef double old = self.totals[part, group], new = 0, difference
         cdef int i, j, heaviest = 0
-        cdef Product gram
         if not rows.count:
             return
         waiting[0] = 0
@@ -122,12 +120,7 @@ cdef class Accumulator(Owner):
         if exact:
             self.whole.add_gram(block, rows.count, new, part, &self.products[part, group, 0, 0])
         else:
-            gram = Product(
-                Strided(block, FLOAT64, self.ld, 1), Strided(block, FLOAT64, 1, self.ld),
-                &self.products[part, group, 0, 0], self.width, self.width, self.width,
-                rows.count + 1, True, True,
-            )
-            kernel.product(&gram, self.packed + part * PACKED_BYTES)
+            add_gram(block, rows.count + 1, self.width, self.ld, &self.products[part, group, 0, 0])
         self.totals[part, group] = old + new
         self.counts[part, group] += rows.count
 
@@ -151,6 +144,21 @@ cdef class Accumulator(Owner):
                       self.X.no_factor, out, ld)
         kernel.gather(self.Y.cells, rows, Indices(self.Y.counting, self.Y.p), y_shift,
                       self.Y.no_factor, out + self.X.p * ld, ld)
+
+
+cdef void add_gram(
+    const double* block, int n, Py_ssize_t width, Py_ssize_t ld, double* out
+) noexcept nogil:
+    """out += block.T @ block, on and above the diagonal, and in some entries below it."""
+    cdef Py_ssize_t panel, top, left
+    for panel in range((width + PANEL - 1) // PANEL):
+        top = panel * PANEL
+        for left in range(top, width, 8):
+            kernel.cross(
+                Lines(block + left * ld, ld, n, Indices(NULL, min(8, width - left))),
+                block + top * ld, ld, min(PANEL, min(left + 8, width) - top),
+                out + top * width + left, width,
+            )
 
 
 cdef void accumulate_part(void* sums, int part, int parts) noexcept nogil:
