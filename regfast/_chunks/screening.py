@@ -77,7 +77,7 @@ def screen(X: Remote, questions: Sequence[Screening]) -> list[int]:
     """How many solutions of each are proved, before one that is not. X then holds more columns."""
 
     def by_columns(strip: Ints) -> list[Any]:
-        return [(Terms(*(v[strip] for v in q.terms)), *q.rule) for q in questions]
+        return [(Terms._make(v[strip] for v in q.terms), *q.rule) for q in questions]
 
     n_vectors = sum(q.residuals[..., 0].size for q in questions)
     strips = X.tiles.total(
