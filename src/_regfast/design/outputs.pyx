@@ -30,7 +30,7 @@ cdef class SideBySide(Owner):
         for k in range(job.n_outputs):
             own = job.coefs + k
             for a in range(own.positions.count):
-                self.values[k * count + self.place_of[own.positions.at[a]]] = own.values[a]
+                self.values[k * count + self.place_of[own.positions.at[a]]] += own.values[a]
         self.job = job[0]
         self.job.n_outputs, self.job.n_vectors = 1, job.n_outputs
         self.job.coefs, self.job.neg_grads = &self.coefs, &self.neg_grads if job.neg_grads else NULL
