@@ -13,8 +13,11 @@ import regfast
 
 FAMILIES = ["gaussian", "binomial", "poisson", "cox"]
 DESIGNS = ["correlated", "confounded", "clustered", "blocks", "indicators"]
-MORE = {"gaussian": ["heteroscedastic", "factors", "dense"], "poisson": ["heteroscedastic"]}
-FIRST_SEED = 10_000  # `infer`'s constants were chosen on lower seeds, in the first three designs
+MORE = {
+    "gaussian": ["heteroscedastic", "factors", "skewed", "dense"],
+    "poisson": ["heteroscedastic"],
+}
+FIRST_SEED = 20_000  # `infer`'s constants were chosen on lower seeds
 ROWS = {"gaussian": 100, "binomial": 400, "poisson": 200, "cox": 200}
 SIZE = {"gaussian": 1.0, "binomial": 1.0, "poisson": 0.4, "cox": 0.7}  # of the effects
 CLUSTER = 4  # rows
@@ -32,7 +35,7 @@ def draw(design, family, rng, n_columns=200):
 
     X, coef = normal(n_columns), np.zeros(n_columns)
     active = np.array([10, 11, 30, 50, 70])
-    if design in ("blocks", "indicators", "factors"):
+    if design in ("blocks", "indicators", "factors", "skewed"):
         active = 1 + rng.choice(n_columns - 1, 5, replace=False)
     if design == "blocks":  # of ten columns, with a correlation of 0.7
         X = np.sqrt(0.3) * X + np.sqrt(0.7) * normal(n_columns)[:, np.arange(n_columns) // 10]
@@ -43,6 +46,8 @@ def draw(design, family, rng, n_columns=200):
             X[:, j] = 0.5 * X[:, j - 1] + np.sqrt(0.75) * X[:, j]
     if design == "indicators":  # a fifth of them are on
         X = ((ndtr(X) < 0.2) - 0.2) / 0.4
+    if design == "skewed":  # log-normal, with a variance near 1
+        X = np.exp(0.7 * X)
     coef[0], coef[active] = 0.5, [1, 0.5, -0.75, 0.5, 0.35]
     if design == "dense":
         active = np.arange(10, 190, 3)
@@ -56,7 +61,7 @@ def draw(design, family, rng, n_columns=200):
     # Whatever the noise, the model for each row's mean or hazard stays exactly true.
     uniform = ndtr(noise)
     if family == "gaussian":
-        y = eta + spread * noise
+        y = eta + (-np.log(uniform) if design == "skewed" else spread * noise)
     elif family == "binomial":
         y = uniform < expit(eta)
     elif family == "poisson":
@@ -131,7 +136,7 @@ def main(repeats):
                 report(trial, design, family, count)
     print(f"\nnew_rows, {repeats // 16} repeats, in percent")
     for family in ("gaussian", "gamma", "poisson", "negative_binomial", "tweedie"):
-        for design in ("skewed", "tall"):
+        for design in ("short", "tall"):
             report(new_rows, design, family, repeats // 16)
 
 

@@ -24,8 +24,18 @@ from regfast._types import Floats, Ints
 class Inference(Stored, Summarised):
     """Effects on the linear predictor, in the data's units and the order of `feature_names`.
 
-    `method` is "no selection", "double selection" or "debiased lasso". `notes` says why a feature
-    has no estimate: it is then NaN, with an unbounded interval and a p-value of 1.
+    Attributes
+    ----------
+    level : float
+        The confidence of the intervals.
+    method : str
+        "no selection", "double selection" or "debiased lasso".
+    notes : tuple of str
+        Why a feature has no estimate: it is then NaN, with an unbounded interval and a p of 1.
+    n_rows : int
+        The rows of positive weight.
+    n_clusters : int or None
+        The distinct labels of `cluster`.
     """
 
     _estimate: Floats

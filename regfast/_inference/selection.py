@@ -32,8 +32,9 @@ SETTLED = 1.03
 # needless control only widens its interval; but with every column tested, width costs discoveries.
 STRAYS_OUTCOME = 6.0  # in the lasso of y
 STRAYS_KEPT = 0.1  # of those, once they are refitted
-STRAYS_FEW = 4.0  # in the lasso of a target
-STRAYS_EVERY = 0.3
+STRAYS_NAMED = 12.0  # in the lasso of one of a few targets; at most one to 8 rows or events
+STRAYS_EVERY = 0.3  # in that of one of many
+STRAYS_SELECTED = 4.0  # in that of a column that predicts y
 SUSPECT = 1.6  # the t statistic that keeps a confounder of a selected column
 
 
@@ -77,7 +78,8 @@ class Selector:
 
         few = len(wanted) <= min(FEW, self.size / 4) and len(wanted) < p
         lassos = partial(Nodewise(sample, self.clusters, not few).neighbours, team=self.team)
-        own = lassos(targets, self._quantile(STRAYS_FEW if few else STRAYS_EVERY))
+        strays = min(STRAYS_NAMED, self.size / 8) if few else STRAYS_EVERY
+        own = lassos(targets, self._quantile(strays))
         large = (np.bincount(terms) > LARGEST_TERM)[terms]
         forced: Ints = wanted if few else wanted[large[wanted]]
         if few and len(together := np.union1d(forced, np.concatenate(own))) <= self.size / 3:
@@ -92,13 +94,13 @@ class Selector:
         if not few and len(strong):
             # A selected column hides its confounders from the lasso of y. They are few, so that
             # less evidence will do for them; and its own estimate adjusts for them all.
-            near = lassos(strong, self._quantile(STRAYS_FEW))
+            near = lassos(strong, self._quantile(STRAYS_SELECTED))
             _, places, among = np.intersect1d(targets, strong, return_indices=True)
             more += [(k, near[j]) for k, j in zip(places, among, strict=True)]
             wider = np.union1d(strong, np.concatenate(near))
-            if kept is not None and len(wider) <= self.size / 2:
-                if (found := self._pruned(wider, strong, SUSPECT)) is not None:
-                    shared, search = found, search + _search(SUSPECT, len(wider) - len(strong))
+            affordable = kept is not None and len(wider) <= self.size / 2
+            if affordable and (found := self._pruned(wider, strong, SUSPECT)) is not None:
+                shared, search = found, search + _search(SUSPECT, len(wider) - len(strong))
         fit = lasso if kept is None else self._fit(shared)
         for k in np.flatnonzero((np.bincount(terms) > 1)[terms[targets]]):
             more.append((k, wanted[terms[wanted] == terms[targets[k]]]))

@@ -111,7 +111,7 @@ class StabilitySelection(Stored, Summarised):
         ax.axvline(self.threshold, color="C3", linestyle="--")
         above = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "bottom"}
         ax.text(self.threshold, 1.01, "threshold", color="C3", **above)
-        ax.set(xlabel="share of the halves that chose it", xlim=(0, 1), ylim=(len(names), -1))
+        ax.set(xlabel="Share of the halves that chose it", xlim=(0, 1), ylim=(len(names), -1))
         return ax
 
 
