@@ -26,7 +26,7 @@ cdef class Admission(Owner):
         cdef int block, count = 0, n_blocks = self.penalty.n_blocks
         cdef int n_intercepts = self.penalty.n_coordinates - self.first_intercept
         cdef bint penalised
-        self.reserve(&self.listed, n_blocks * sizeof(int))
+        self.reserve(&self.listed, (n_blocks + 1) * sizeof(int))  # a reject is written too
         if kind == INTERCEPT:
             for count in range(n_intercepts):
                 self.listed[count] = n_blocks - n_intercepts + count
@@ -67,7 +67,9 @@ cdef class Admission(Owner):
 
     cdef bint in_bulk(self) noexcept nogil:
         """Whether any admission costs a pass over tall data, so that they had better be few."""
-        return self.screen.design.streams and not self.screen.design.packs_freely
+        return self.screen.design is not None and self.screen.design.streams and not (
+            self.screen.design.packs_freely
+        )
 
     cdef int admit(self, const int* blocks, int count) except -1 nogil:
         cdef int k, m, start = self.working.size

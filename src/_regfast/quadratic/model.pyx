@@ -2,7 +2,6 @@
 
 from _regfast.penalty cimport elastic_net as net
 from _regfast.penalty.working_set cimport Coordinate
-from _regfast.quadratic.float32_hessian cimport float32_add, float32_read
 from _regfast.quadratic.hessian cimport add, read
 
 
@@ -19,7 +18,9 @@ cdef class QuadraticModel(Owner):
 
     cdef bint can_factor(self) noexcept nogil:
         """A factor that only steps in for stalled sweeps must be quick to make."""
-        return self.is_direct() or self.hessian.stored and self.working.size <= LARGEST_SPARE_FACTOR
+        return self.is_direct() or self.hessian.by_class or (
+            self.hessian.stored and self.working.size <= LARGEST_SPARE_FACTOR
+        )
 
     cdef bint is_direct(self) noexcept nogil:
         """Whether Newton steps do most of the work. A curved penalty would outdate each factor."""
@@ -35,6 +36,17 @@ cdef class QuadraticModel(Owner):
         self.reserve(&self.moves, self.working.size * sizeof(double))
         for i in range(self.working.size):
             self.anchors[i] = self.working.coords[i].coef
+        self.hessian.rough = False
+        return 0
+
+    cdef int settle(self) except -1 nogil:
+        """Makes a rough image exact."""
+        cdef int i
+        if self.hessian.rough:
+            for i in range(self.working.size):
+                self.moves[i] = self.working.coords[i].coef - self.anchors[i]
+            self.hessian.loss.hessian_times(self.working.size, self.moves, self.image)
+        self.hessian.rough = False
         return 0
 
     cdef int count_step(self) except -1 nogil:
@@ -113,7 +125,7 @@ cdef inline double visit(
     cdef int k
     for k in range(custom_width or 1):
         neg_grads[k] = block[k].neg_grad - (
-            float32_read(model.hessian.float32, i + k, block[k].output) if float32
+            model.hessian.float32.read(i + k, block[k].output) if float32
             else read(model.hessian, i + k, model.image)
         )
     if custom_width:
@@ -124,7 +136,7 @@ cdef inline double visit(
         for k in range(custom_width or 1):
             step = proposal[k] - block[k].coef
             if float32:
-                float32_add(model.hessian.float32, i + k, block[k].output, step)
+                model.hessian.float32.add(i + k, block[k].output, step)
             else:
                 add(model.hessian, i + k, step, model.image)
             block[k].coef = proposal[k]
