@@ -94,6 +94,22 @@ def test_null_columns_are_rarely_reported_and_real_ones_often(family, design):
     assert figures["power"][0] > 0.7
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_real_effects_are_covered_among_all_columns(family):
+    covered, error = STUDY["simulate"](STUDY["every_column"], "confounded", family, 50)["covered"]
+    assert covered > 0.92 - error
+
+
+def test_rare_words_are_judged_fairly_and_their_duplicates_found():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((1500, 1100)) < 0.006)
+    X[:, :3], X[:, 4] = rng.random((1500, 3)) < 0.05, X[:, 3]
+    y = X[:, :3].sum(axis=1) + rng.normal(size=1500)
+    with pytest.warns(UserWarning, match="'x3' cannot be told apart from 'x4'"):
+        found = infer(sparse.csc_array(X), y)
+    assert found.q_value[:3].max() < 1e-4 and 0.02 < np.mean(found.p_value[5:] < 0.05) < 0.06
+
+
 @pytest.mark.parametrize("of", [None, [3, 0]])
 def test_storage_units_and_threads_change_nothing(of):
     X, y, rng = linear(80, 300)

@@ -63,9 +63,8 @@ class Nodewise:
             excess = (np.abs(scores) - allowance * spreads[places]) / penalties[places]
             goes_on = np.bincount(places[excess > SETTLED], minlength=len(live)) > 0
             goes_on &= _sizes(signs[live]) < self.sample.n_rows / 4
-            new = np.flatnonzero(
-                goes_on[places] & (excess > 1) & (signs[live[places], columns] == 0)
-            )
+            is_out = signs[live[places], columns] == 0
+            new = np.flatnonzero(goes_on[places] & is_out & (excess > 1))
             new = new[np.argsort(places[new] + 1 / excess[new])]  # by target, the largest first
             new = new[_ranks(places[new]) < NEWCOMERS]
             signs[live[places[new]], columns[new]] = np.sign(scores[new])
