@@ -17,6 +17,7 @@ from regfast._types import Floats, Ints
 
 MOST_ROUNDS = 12
 NEWCOMERS = 6  # to one working set in one round
+MOST_ADDED = 12  # to a finished support
 SETTLED = 1.05  # a lasso is done when its penalty and its optimality hold within this factor
 LEAST_SPREAD = 1e-3  # of a residual, which is 0 for a column that others determine
 MOST_ALLOWED = 0.3  # for skew, as a correlation
@@ -44,6 +45,23 @@ class Nodewise:
         blocks = np.array_split(targets, -(-len(targets) // size))
         found = share_out(partial(self._block, quantile), blocks, team)
         return [support for block in found for support in block]
+
+    def completed(self, target: int, support: Ints, quantile: float, team: Team) -> Ints:
+        """Adds the columns whose t statistics, given the support, pass `quantile`.
+
+        If common factors drive the columns, the support explains much of each. The lasso judges
+        what is left on the scale of the whole column, and so misses confounders.
+        """
+        if (room := min(MOST_ADDED, self.sample.n_rows // 3 - len(support))) <= 0:
+            return support
+        basis = np.linalg.qr(self.view.block(slice(None), np.append(support, target)))[0].T
+        parts = self.whole.transposed_times(basis, np.arange(len(self.sample.factor)), team)
+        left = np.sqrt(np.maximum(1 - np.square(parts[:-1]).sum(axis=0), LEAST_SPREAD))
+        error = np.linalg.norm(self.sample.shares) / np.sqrt(1 - len(support) / basis.shape[1])
+        sizes = np.abs(parts[-1]) / (left * error * self.clusters.inflation(basis[-1]))
+        sizes[target] = 0
+        best = np.argsort(sizes)[-room:]
+        return np.union1d(support, best[sizes[best] > quantile])
 
     def _block(self, quantile: float, targets: Ints, team: Team) -> list[Ints]:
         everything = np.arange(len(self.sample.factor))

@@ -1,7 +1,6 @@
 """Chooses the controls: those that predict y, and those that predict a column of interest."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ SETTLED = 1.03
 # needless control only widens its interval; but with every column tested, width costs discoveries.
 STRAYS_OUTCOME = 6.0  # in the lasso of y
 STRAYS_KEPT = 0.1  # of those, once they are refitted
-STRAYS_NAMED = 12.0  # in the lasso of one of a few targets; at most one to 8 rows or events
+STRAYS_NAMED = 6.0  # in the lasso of one of a few targets; at most one to 8 rows or events
 STRAYS_EVERY = 0.3  # in that of one of many
 STRAYS_SELECTED = 4.0  # in that of a column that predicts y
 SUSPECT = 1.6  # the t statistic that keeps a confounder of a selected column
@@ -77,9 +76,11 @@ class Selector:
             return Selection("no selection", fit, self.varying, [], fit.separating)
 
         few = len(wanted) <= min(FEW, self.size / 4) and len(wanted) < p
-        lassos = partial(Nodewise(sample, self.clusters, not few).neighbours, team=self.team)
-        strays = min(STRAYS_NAMED, self.size / 8) if few else STRAYS_EVERY
-        own = lassos(targets, self._quantile(strays))
+        nodewise, team = Nodewise(sample, self.clusters, not few), self.team
+        bar = self._quantile(min(STRAYS_NAMED, self.size / 8) if few else STRAYS_EVERY)
+        own = nodewise.neighbours(targets, bar, team)
+        if few:
+            own = [nodewise.completed(*each, bar, team) for each in zip(targets, own, strict=True)]
         large = (np.bincount(terms) > LARGEST_TERM)[terms]
         forced: Ints = wanted if few else wanted[large[wanted]]
         if few and len(together := np.union1d(forced, np.concatenate(own))) <= self.size / 3:
@@ -94,7 +95,7 @@ class Selector:
         if not few and len(strong):
             # A selected column hides its confounders from the lasso of y. They are few, so that
             # less evidence will do for them; and its own estimate adjusts for them all.
-            near = lassos(strong, self._quantile(STRAYS_SELECTED))
+            near = nodewise.neighbours(strong, self._quantile(STRAYS_SELECTED), team)
             _, places, among = np.intersect1d(targets, strong, return_indices=True)
             more += [(k, near[j]) for k, j in zip(places, among, strict=True)]
             wider = np.union1d(strong, np.concatenate(near))
