@@ -17,7 +17,7 @@ MORE = {
     "gaussian": ["heteroscedastic", "factors", "skewed", "dense"],
     "poisson": ["heteroscedastic"],
 }
-FIRST_SEED = 30_000  # `infer`'s constants were chosen on lower seeds
+FIRST_SEED = 40_000  # `infer`'s constants were chosen on lower seeds
 ROWS = {"gaussian": 100, "binomial": 400, "poisson": 200, "cox": 200}
 SIZE = {"gaussian": 1.0, "binomial": 1.0, "poisson": 0.4, "cox": 0.7}  # of the effects
 CLUSTER = 4  # rows

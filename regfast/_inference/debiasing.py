@@ -116,9 +116,10 @@ class Debiaser:
     def _errors(self, z: Floats, basis: Floats) -> tuple[Floats, Floats]:
         """Standard errors and their degrees of freedom.
 
-        In least squares a row's squared score is divided by 1 - its leverage (HC2). Otherwise it is
-        by the square of that, as in a jackknife; a cluster's leverage is taken along z. The degrees
-        of freedom are Satterthwaite's, which are few if a few rows or clusters decide the estimate.
+        In least squares a row's squared score is divided by 1 - its leverage (HC2). Otherwise, and
+        with the many controls of double selection, it is by the square of that, as in a jackknife
+        (HC3); a cluster's leverage is taken along z. The degrees of freedom are Satterthwaite's,
+        which are few if a few rows or clusters decide the estimate.
         """
         at, sums = self.at, self.clusters.sums
         moved = at.curvature * (self.step + ((basis @ at.residual)[:, None] @ basis)[:, 0])
@@ -129,7 +130,8 @@ class Debiaser:
             reach = np.square(sums(basis * weighed[:, None])).sum(axis=1)
             reach += [np.square(sums(self.basis * each)).sum(axis=0) for each in weighed]
             leverage = reach / (sums(z * weighed) + 1e-300)
-        power = 1 if at.family.quadratic and self.clusters.members is None else 2
+        is_plain = at.family.quadratic and self.clusters.members is None
+        power = 1 if is_plain and self.selection.method != "double selection" else 2
 
         dispersion = np.full(len(z), 1 / at.units.loss)
         if at.family.has_dispersion and at.family.by_rows:
