@@ -77,9 +77,11 @@ def test_cox_errors_are_those_of_the_infinitesimal_jackknife(ties):
     assert 1 < widening.min() <= widening.max() < 1.03
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_a_confounded_treatment_is_covered(family):
-    covered, _ = STUDY["simulate"](STUDY["one_column"], "confounded", family, 80)["covered"]
+@pytest.mark.parametrize(
+    ("family", "design"), [*((each, "confounded") for each in FAMILIES), ("gaussian", "factors")]
+)
+def test_a_confounded_treatment_is_covered(family, design):
+    covered, _ = STUDY["simulate"](STUDY["one_column"], design, family, 80)["covered"]
     assert covered > 0.92 - 2 * np.sqrt(0.92 * 0.08 / 80)
 
 
