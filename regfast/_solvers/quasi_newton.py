@@ -107,6 +107,8 @@ class QuasiNewton:
         self.history = History(1 if family.quadratic else memory, self.point.shape, self.team)
         # In steps: the age of the preconditioner, its next review, and what slowness has cost.
         self.age, self.patience, self.spent, self.is_even = 0, 0.0, 0, True
+        self.solved: Array | None = None  # the last solution
+        self.forecast: Array | None = None
         self.evaluate(rough=True)
 
     def evaluate(self, rough: bool = False) -> None:
@@ -165,9 +167,14 @@ class QuasiNewton:
         self.evaluate()
 
     def turn_to(self, alpha: float) -> None:
+        """The first step will go on the way that the last two solutions went."""
         change, self.alpha = alpha - self.alpha, alpha
+        if change < 0:
+            now = self.point.astype(np.float32)
+            self.forecast, self.solved = None if self.solved is None else now - self.solved, now
         self.patience *= not self.is_even
-        self.gradient[:-1] += change * self.point[:-1]
+        if self.point.any():
+            self.gradient[:-1] += change * self.point[:-1]
         if self.history.count:
             self.history.stiffen(change)
 
@@ -184,6 +191,7 @@ class QuasiNewton:
         gradient = np.divide(self.gradient, unit, out=np.empty(self.point.shape, np.float32))
         target = max(target / unit**2, SINGLE_GAIN * self._gap(gradient))
         walk, travelled, steps = self._walk(), np.zeros_like(gradient), 0
+        forecast, self.forecast = self.forecast, None
         while steps < most_steps:
             self._precondition(walk)
             step = self._direction(gradient)
@@ -192,6 +200,8 @@ class QuasiNewton:
                 self.point + unit * travelled
             ):
                 break
+            if not steps and forecast is not None and np.vdot(forecast, gradient) < 0:
+                step = forecast / np.float32(max(unit, 1e-15))
             if not (slope := float(np.vdot(gradient, step))) < 0:
                 break
             if not (length := self._search(walk, step, slope, unit)):

@@ -10,6 +10,7 @@ from _regfast.base.table cimport (
 )
 from _regfast.base.team cimport Team, part_start
 
+cdef double BRIEF = 6e3  # nanoseconds; getting the GIL back could take longer
 cdef double ROUND_WORK = 2e8  # nanoseconds between two looks for Ctrl-C
 
 
@@ -67,6 +68,9 @@ cdef class Multiplier(Owner):
         sums = np.zeros((parts - 1, m, n), out.dtype) if self.deep and parts > 1 else ()
         if len(sums):
             self.sums = <char*> strided(sums[0]).data
+        if by_term * depth < BRIEF:
+            self.run(0, 1)
+            return
         with nogil:
             while first < depth:
                 self.job.depth = min(length, depth - first)
