@@ -51,6 +51,20 @@ def test_many_classes_are_certified_and_accurate(counted, storage, shape, option
     assert np.all(errors <= (5e-3 if storage == "sparse" else 1e-3) * sizes)
 
 
+@pytest.mark.parametrize(("n", "p", "most_steps"), [(2000, 100, 14), (300, 500, 25)])
+@pytest.mark.parametrize("rank", [3, 100])
+def test_a_steep_spectrum_takes_few_steps(counted, n, p, most_steps, rank):
+    """By the Gram matrix if X is tall, and else by a sketch."""
+    rng, y = np.random.default_rng(0), np.arange(n) % 8
+    latent = rng.normal(size=(n, rank)) + rng.normal(size=(8, rank))[y] / 2
+    X = latent / np.arange(1, rank + 1) @ rng.normal(size=(rank, p))
+    options = {"family": "multinomial", "l1_ratio": 0}
+    path = fit_path(X, y, alphas=0.1, **options)
+    assert_certified(path, X, y, **options)
+    assert counted
+    assert path._solutions.steps <= most_steps
+
+
 @pytest.mark.parametrize("family", ["gaussian", "responses", "binomial", Tweedie(1.5), "cox"])
 def test_every_family_on_sparse_columns(counted, family):
     X, y, options = problem(family, 300, 400)

@@ -23,6 +23,8 @@ Array = NDArray[np.floating[Any]]
 WORTH_A_THREAD = 2e7  # multiplications
 ROWS_PER_COLUMN = 12  # enough for a Gram matrix that only preconditions
 LARGEST_GRAM = 2500
+SKETCH = 32  # directions
+STEEP = 4  # the fall over half of those, without which they are no help
 
 
 class Operator(ABC):
@@ -39,6 +41,10 @@ class Operator(ABC):
 
     def rough_gram(self, shares: Floats, n_products: int) -> Array | None:
         """About Z'WZ, unless decomposing it would cost more than so many products."""
+        return None
+
+    def sketch(self, shares: Floats) -> Array | None:
+        """A few columns F, with FF' about the largest part of Z'WZ, and 0 for the intercept."""
         return None
 
     def block(self, rows: Ints, weights: Array, team: Team) -> Array:
@@ -109,6 +115,21 @@ class DenseOperator(Operator):
         if self.n >= 1.5 * (enough := ROWS_PER_COLUMN * max(self.p, 400)):
             some = np.sort(np.random.default_rng(0).choice(self.n, enough, False, shuffle=False))
         return self.block(some, shares[some] / shares[some].sum(), self.team)[:-1, :-1]
+
+    def sketch(self, shares: Floats) -> Array | None:
+        """Nyström's approximation, on the span of some rows. None if the spectrum is flat."""
+        if min(self.n, self.p) < 4 * SKETCH:
+            return None
+        probes = self.single[np.random.default_rng(0).choice(self.n, SKETCH, False)].T
+        probes[-1] = 0
+        images = self.times(probes / np.abs(probes).max(initial=1))
+        weighted = images * shares.astype(np.float32)[:, None]
+        values, vectors = np.linalg.eigh(product(images.T, weighted, self.team).astype(float))
+        root = vectors / np.sqrt(np.maximum(values, 1e-5 * values[-1]) + 1e-20)
+        F = product(self.transposed_times(weighted), root.astype(np.float32), self.team)
+        F[-1] = 0
+        values = np.linalg.eigvalsh(product(F.T, F, self.team).astype(float))
+        return F if values[-1] > STEEP * values[SKETCH // 2] else None
 
     def block(self, rows: Ints, weights: Array, team: Team) -> Array:
         total, roots = np.zeros((self.p + 1,) * 2, np.float32), np.sqrt(weights).astype(np.float32)

@@ -178,7 +178,7 @@ class View(ABC):
 
         total = reduce(iadd, share_out(add_up, range(min(n_parts, len(pieces))), team))
         np.copyto(total, total.T, where=np.tri(size, k=-1, dtype=bool))
-        return cast(Floats, total)
+        return total
 
     def likeness(self, columns: Ints, fingerprints: Floats) -> Floats:
         """These columns' rough correlations with all, from a sketch of a dozen numbers each."""

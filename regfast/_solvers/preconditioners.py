@@ -23,19 +23,23 @@ ROWS_AS_DEAR = 5  # for each column, as inverting a Hessian
 class Preconditioners:
     """`even` is cheap. `own` is worth its `cost`, in steps, once the steps have cost as much.
 
-    `squares` are the mean squares of the columns of [Z, 1], and `gram` is an upper triangle.
+    `squares` are the mean squares of the columns of [Z, 1]. Their Gram matrix is taken as diagonal
+    in its `basis`, or as a diagonal plus what its `sketch` holds.
     """
 
-    def __init__(self, Z: Operator, squares: Floats, gram: Array | None) -> None:
-        self.Z, self.squares, self.basis = Z, squares, None
+    def __init__(self, Z: Operator, squares: Floats, shares: Floats, n_products: int) -> None:
+        self.Z, self.squares, self.diagonal = Z, squares, squares
         self.penalised = np.append(np.ones(len(squares) - 1), 0)
-        if gram is not None:
+        self.basis = self.sketch = None
+        if (gram := Z.rough_gram(shares, n_products)) is not None:
             values, vectors = eigh(gram.astype(float), Z.team)
             rounding = 1e-7 * squares[:-1] @ np.square(vectors)  # the Gram matrix is of floats
-            self.squares = np.append(np.maximum(values, rounding), 1)
+            self.diagonal = np.append(np.maximum(values, rounding), 1)
             self.basis = np.zeros((len(squares),) * 2, np.float32)
             self.basis[:-1, :-1], self.basis[-1, -1] = vectors, 1
-        self.own_squares = squares
+        elif (sketch := Z.sketch(shares)) is not None:
+            rest = squares - np.einsum("jr,jr->j", sketch, sketch)
+            self.sketch, self.diagonal = sketch, np.maximum(rest, 1e-2 * squares)
 
     def centred(self, curvature: Array, alpha: float) -> Inverse:
         """`even`, on columns that are centred for each output under its own curvature."""
@@ -54,12 +58,21 @@ class Preconditioners:
     def even(self, curvature: Array, alpha: float) -> Inverse:
         """As if an output's rows all had the same curvature."""
         totals, basis, team = np.maximum(curvature.sum(axis=1), 1e-12), self.basis, self.Z.team
-        by_column = np.array([self.squares, alpha * self.penalised], np.float32)
+        by_column = np.array([self.diagonal, alpha * self.penalised], np.float32)
         diagonal = product(by_column.T, np.array([totals, np.ones(len(totals))], np.float32), team)
         np.reciprocal(diagonal, out=diagonal)
-        if basis is None:
+        if basis is not None:
+            return lambda g: product(basis, product(basis.T, g, team) * diagonal, team)
+        if (F := self.sketch) is None:
             return partial(np.multiply, diagonal)
-        return lambda g: product(basis, product(basis.T, g, team) * diagonal, team)
+        inner = np.array([product(F.T, F * each[:, None], team) for each in diagonal.T], float)
+        inner = np.linalg.inv(inner + np.eye(F.shape[1]) / totals[:, None, None])
+
+        def by_woodbury(g: Array) -> Array:
+            along = inner @ product(F.T, g * diagonal, team).T[:, :, None]
+            return diagonal * product(F, -along[:, :, 0].T.astype(np.float32), team, g.copy())
+
+        return by_woodbury
 
     def cost(self, curvature: Array) -> float:
         (k, n), p = curvature.shape, len(self.squares)
@@ -76,7 +89,7 @@ class Preconditioners:
         def invert(k: int, team: Team) -> None:
             rows = np.flatnonzero(marked[k])
             hessian = np.triu(self.Z.block(rows, curvature[k, rows], team))
-            faint = curvature[k].sum(where=~marked[k]) * self.own_squares
+            faint = curvature[k].sum(where=~marked[k]) * self.squares
             diagonal = hessian.diagonal() * (1 + 1e-4) + ridge + faint + 1e-20
             np.fill_diagonal(hessian, diagonal)
             root = hessian if inverse_root(hessian.T) else np.diag(diagonal**-0.5).astype("f")

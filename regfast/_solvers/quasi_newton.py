@@ -161,7 +161,7 @@ class QuasiNewton:
         """Moves there, if that is nearer to the solution at alpha."""
         point = point - point.mean(axis=1, keepdims=True) * self.softmax
         point[-1] *= self.intercepts
-        eta = np.ascontiguousarray(self.Z.times(point).T)
+        eta = np.ascontiguousarray(self.Z.times(point).T, float)
         if self.family.along(eta, eta, 0, self.team)[0] + alpha * _square(point) / 2 < self.loss:
             self.point = point
         self.evaluate()
@@ -225,7 +225,7 @@ class QuasiNewton:
 
     def _size(self, point: Array) -> float:
         """In standardised units."""
-        squares = self.preconditioners.own_squares[:-1]
+        squares = self.preconditioners.squares[:-1]
         return float(np.einsum("jk,jk->j", point[:-1], point[:-1]) @ squares) ** 0.5
 
     def _search(self, walk: Walk, step: Array, slope: float, unit: float) -> float:
@@ -249,13 +249,13 @@ class QuasiNewton:
             self.is_even = False
             self.history.clear()
         elif self.is_even:
-            centres = self.intercepts and self.history.count and choices.basis is not None
+            centres = self.intercepts and self.history.count and self.Z.has_blocks
             choice = choices.centred if centres else choices.even
             self.inverse, self.patience = choice(curvature, self.alpha), min(2 * self.age, 8)
         self.age = 0
 
     def _direction(self, gradient: Array) -> Array:
-        boldness = BOLD if self.preconditioners.basis is None else 1.0
+        boldness = 1.0 if self.Z.has_blocks else BOLD
         step = self.history.direction(gradient, self._over_hessian, boldness)
         if self.softmax:  # a shift of all outputs only adds to the penalty
             share = np.full((1, step.shape[1]), -1 / step.shape[1], np.float32)

@@ -69,7 +69,7 @@ class SmoothFit:
         coefs, gaps, losses, steps = ridge_path(
             Z, shares, residual[0] / shares, alphas * self.l2.max(), problem.tol, most
         )
-        count = np.append(2 * gaps <= problem.tol, False).argmin()
+        count = int(np.append(2 * gaps <= problem.tol, False).argmin())
         self.team.n_solved += count
         coefs = coefs[:count, None].take(self.columns, axis=2)
         facts = np.array([2 * gaps, losses, np.full(len(alphas), steps)])[:, :count]
@@ -77,9 +77,9 @@ class SmoothFit:
 
     def _in_turn(self, Z: Operator, alphas: Floats) -> Solutions:
         sample, problem, tol = self.sample, self.problem, self.problem.tol
-        gram = Z.rough_gram(sample.shares, (20 + 5 * len(alphas)) * (sample.n_outputs + 10))
+        n_products = (20 + 5 * len(alphas)) * (sample.n_outputs + 10)
         centres = sample.intercept and sample.family.has_intercept and not self.family.quadratic
-        choices = Preconditioners(Z, self.scale**2, gram)
+        choices = Preconditioners(Z, self.scale**2, sample.shares, n_products)
         solver = QuasiNewton(self.family, choices, centres, sample.family.relative)
         null_loss, most = solver.loss, min(MOST_STEPS, problem.max_iter)
         unit = null_loss if null_loss > 1e-20 else 1.0
