@@ -5,7 +5,7 @@ import pytest
 from oracle import assert_certified, assert_close
 from problems import forced_path, weights
 from problems_structured import problem
-from scipy import sparse
+from scipy import sparse, special
 from sklearn import linear_model
 
 from regfast import LogisticRegression, Tweedie, fit_path
@@ -51,16 +51,18 @@ def test_many_classes_are_certified_and_accurate(counted, storage, shape, option
     assert np.all(errors <= (5e-3 if storage == "sparse" else 1e-3) * sizes)
 
 
-@pytest.mark.parametrize(("n", "p", "most_steps"), [(2000, 100, 14), (300, 500, 25)])
+@pytest.mark.parametrize(("n", "p", "most_steps"), [(2000, 100, 10), (300, 500, 15)])
 @pytest.mark.parametrize("rank", [3, 100])
 def test_a_steep_spectrum_takes_few_steps(counted, n, p, most_steps, rank):
     """By the Gram matrix if X is tall, and else by a sketch."""
     rng, y = np.random.default_rng(0), np.arange(n) % 8
     latent = rng.normal(size=(n, rank)) + rng.normal(size=(8, rank))[y] / 2
     X = latent / np.arange(1, rank + 1) @ rng.normal(size=(rank, p))
-    options = {"family": "multinomial", "l1_ratio": 0}
-    path = fit_path(X, y, alphas=0.1, **options)
-    assert_certified(path, X, y, **options)
+    path = fit_path(X, y, alphas=0.1, family="multinomial", l1_ratio=0)
+    residuals = np.eye(8)[y] - special.softmax(path[0].linear_predictor(X), axis=1)
+    gradient = residuals.T @ X / n / X.std(axis=0) - 0.1 * path[0].coef * X.std(axis=0)
+    assert np.abs(residuals.mean(axis=0)).max() < 1e-12
+    assert np.square(gradient).sum() / 0.2 <= 1e-6 * np.log(8)
     assert counted
     assert path._solutions.steps <= most_steps
 

@@ -137,6 +137,7 @@ class QuasiNewton:
                 hessian = self.family.total_curvature()
                 hessian[np.diag_indices(len(hessian))] *= 1 + 1e-9  # softmax ignores a common shift
             step = np.linalg.solve(hessian, self.excess)
+            step -= step.mean() * self.softmax  # or that shift's rounding would hide the slope
             slope_at = partial(self._shifted, self.point[-1].copy(), step)
             if not search(slope_at, -self.excess @ step):
                 slope_at(0)

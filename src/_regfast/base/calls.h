@@ -11,8 +11,8 @@ typedef singles_bits ints;
 #define load_shorts(p) (*(const shorts *)(p))
 #define load_ints(p) (*(const ints *)(p))
 #define no_ints() ((ints){0})
+#define half_of(pairs, high) ((high) ? (singles)((pairs) & -65536) : (singles)((pairs) << 16))
 #define as_singles(x) CONVERT(x, singles)
-INLINE int total_ints(ints x) { int s = 0; EACH(2 * LANES) s += x[k]; return s; }
 
 #if LANES == 8
 /* An index has room for two calls, so a table for each of them spares every other shift. */
@@ -20,8 +20,8 @@ typedef vec call_table;
 typedef struct { __m512 by[2]; } singles_table;
 typedef struct { __m512i by[2]; } shorts_table;
 #define table_of(values) _mm512_broadcast_f64x4(_mm256_loadu_pd(values))
-INLINE singles_table table_of_singles(const double *values) {
-    __m512 low = _mm512_broadcast_f32x4(_mm256_cvtpd_ps(_mm256_loadu_pd(values)));
+INLINE singles_table table_of_singles(const double *values, float factor) {
+    __m512 low = _mm512_broadcast_f32x4(_mm256_cvtpd_ps(_mm256_loadu_pd(values))) * factor;
     ints second = {0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3};
     return (singles_table){{low, _mm512_permutevar_ps(low, (__m512i)second)}};
 }
@@ -37,14 +37,15 @@ INLINE shorts_table table_of_shorts(const short *values) {
 #define pick_shorts(table, words, s) \
     (shorts)_mm512_permutexvar_epi16((__m512i)((words) >> (s) / 2 * 4), (table).by[(s) % 2])
 #define pair_products(a, b) (ints)_mm512_madd_epi16((__m512i)(a), (__m512i)(b))
+#define total_ints(x) _mm512_reduce_add_epi32((__m512i)(x))
 #elif LANES == 4
 /* The low halves of the four doubles, then their high halves. */
 typedef __m256 call_table, singles_table;
 typedef __m256i shorts_table;
 #define table_of(values) _mm256_permutevar8x32_ps( \
     (__m256)_mm256_loadu_pd(values), _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7))
-#define table_of_singles(values) _mm256_set_m128( \
-    _mm256_cvtpd_ps(_mm256_loadu_pd(values)), _mm256_cvtpd_ps(_mm256_loadu_pd(values)))
+#define table_of_singles(values, factor) (_mm256_set_m128( \
+    _mm256_cvtpd_ps(_mm256_loadu_pd(values)), _mm256_cvtpd_ps(_mm256_loadu_pd(values))) * (float)(factor))
 #define table_of_shorts(values) _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)(values)))
 #define pick(table, calls, v) (vec)_mm256_permutevar8x32_ps(table, (__m256i)( \
     ((singles_bits)_mm256_set1_epi32(WORD((calls) + (v))) >> (singles_bits){0, 0, 2, 2, 4, 4, 6, 6} \
@@ -53,7 +54,14 @@ typedef __m256i shorts_table;
 #define pick_shorts(table, words, s) \
     (shorts)_mm256_shuffle_epi8(table, (__m256i)(((words) >> 2 * (s) & 3) * 0x0202 | 0x0100))
 #define pair_products(a, b) (ints)_mm256_madd_epi16((__m256i)(a), (__m256i)(b))
+INLINE int total_ints(ints x) {
+    __m128i half = _mm256_castsi256_si128((__m256i)x);
+    half = _mm_add_epi32(half, _mm256_extracti128_si256((__m256i)x, 1));
+    half = _mm_add_epi32(half, _mm_shuffle_epi32(half, 0x4e));
+    return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
+}
 #else
+#define total_ints(x) ((x)[0] + (x)[1] + (x)[2] + (x)[3])
 typedef struct { vec pairs[16]; } call_table;
 typedef struct { ints by[4]; } singles_table;
 typedef struct { shorts by[4]; } shorts_table;
@@ -62,9 +70,9 @@ INLINE call_table table_of(const double *values) {
     EACH(16) table.pairs[k] = (vec){values[k & 3], values[k >> 2]};
     return table;
 }
-INLINE singles_table table_of_singles(const double *values) {
+INLINE singles_table table_of_singles(const double *values, float factor) {
     singles_table table;
-    EACH(4) table.by[k] = (ints)splat_singles(values[k]);
+    EACH(4) table.by[k] = (ints)splat_singles(values[k] * factor);
     return table;
 }
 INLINE shorts_table table_of_shorts(const short *values) {

@@ -22,7 +22,7 @@ def product(a, b, Team team, out=None, bint upper=False):
     (m, depth), n = a.shape, b.shape[1]
     if len(b) != depth or a.dtype != b.dtype:
         raise ValueError(f"cannot multiply {a.dtype} {a.shape} by {b.dtype} {b.shape}")
-    cdef bint adds = out is not None or 1 in (m, n) or not depth
+    cdef bint adds = out is not None or upper or 1 in (m, n) or not depth
     if out is None:
         out = (np.zeros if adds else np.empty)((m, n), a.dtype)
     elif out.shape != (m, n) or out.dtype != a.dtype or not out.flags.c_contiguous:

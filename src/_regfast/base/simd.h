@@ -119,6 +119,13 @@ INLINE float greatest_single(singles x) {
 #define from_bits(x) ((vec)(x))
 #define magnitude(x) from_bits(bits(x) & INT64_MAX)
 
+/* For a loaded vector with several uses, each of which the compiler would otherwise load again. */
+#if LANES > 2
+INLINE vec in_register(vec x) { __asm__("" : "+v"(x)); return x; }
+#else
+#define in_register(x) (x)
+#endif
+
 /* These take a count of at least one, which may exceed a vector. */
 #if LANES == 8
 #define SOME(count) ((count) < 16 ? (1u << (count)) - 1 : 0xffff)
