@@ -55,7 +55,8 @@ class Sparse(Storage):
         self, shares: Floats, probes: Floats, centred: bool, for_screening: bool, team: Team
     ) -> Floats:
         """A lone ridge fit can do without the columns, unless a mean would cancel a variance."""
-        if self.array.format == "csr" and len(shares) == 1 and not for_screening:
+        has_room = self.array.nnz > 2 * team.size * self.shape[1]  # for each thread's sums
+        if self.array.format == "csr" and len(shares) == 1 and not for_screening and has_room:
             weights = np.column_stack([shares[0], *(probes * shares)])
             mean, *prints, squares, twice = row_sums(self.transposed, weights, team)
             if not twice.any() and squares.max() < 1e300 and np.all(mean**2 <= 0.99 * squares):
