@@ -197,9 +197,8 @@ class QuasiNewton:
             self._precondition(walk)
             step = self._direction(gradient)
             near = self._gap(gradient) <= target
-            if near and self._size(step) * unit <= error * self._size(
-                self.point + unit * travelled
-            ):
+            size = self._size(self.point + unit * travelled) if near else 0
+            if near and self._size(step) * unit <= error * size:
                 break
             if not steps and forecast is not None and np.vdot(forecast, gradient) < 0:
                 step = forecast / np.float32(max(unit, 1e-15))
