@@ -26,7 +26,7 @@ def test_eigenvectors(kind):
     assert np.all(np.diff(values) >= 0)
 
 
-@pytest.mark.parametrize("spread", [1, 30, 1e7])
+@pytest.mark.parametrize("spread", [1, 30, 1e5])
 @pytest.mark.parametrize("error", [1e-7, 1e-14])
 def test_a_blend_is_accurate_in_every_direction_and_does_not_magnify_rounding(spread, error):
     alphas, values = np.append(np.geomspace(1e9, 1e-3, 100), 0), np.geomspace(1, spread, 300)

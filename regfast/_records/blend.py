@@ -67,7 +67,7 @@ class Blend:
     @property
     def shortest(self) -> int:
         """The fewest rows that make a product worth packing `right` for."""
-        return -(-384 // len(self.filters))
+        return -(-768 // len(self.filters))
 
     def squares(
         self, base: Floats, left: Floats, factors: Floats, weights: Floats, size: int, team: Team

@@ -77,7 +77,8 @@ class Factored(Stored, NDArrayOperatorsMixin):
         return means
 
     def of_output(self, k: int) -> Floats:
-        return (self.weights[k] / (self.values + self.alphas[:, None]) @ self.basis)[:, None]
+        along = self.weights[k] / (self.values + self.alphas[:, None])
+        return product(along, self.basis, Team(1))[:, None]  # BLAS's threads would spin on after it
 
     def each_at(self, places: Ints, team: Team) -> Floats:
         """outputs x columns, with each output at its own place on the grid."""
