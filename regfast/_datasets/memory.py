@@ -1,6 +1,7 @@
 """Data in memory. Its folds run on threads and share X."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -41,6 +42,7 @@ def each_weighting(
 
     def run(job: tuple[int, Floats, Sample | None], team: Team) -> Result:
         k, weights, sample = job
+        sample = copy(sample)  # so that what it caches goes with the task
         return task(k, sample or whole_sample(data.reweighted(weights), problem, team), team)
 
     size, remaining = (

@@ -48,7 +48,7 @@ cdef class SoftmaxWalk(Owner):
         return kernel.sum(self.bends, self.team.parts(work)) / length
 
     def accept(self):
-        """Moves by the last `bend`. Returns the change in the gradient, which the next overwrites."""
+        """Moves by the last `bend`. Returns the gradient's change, which the next overwrites."""
         self.logits, self.moved = self.moved, self.logits
         return self.change.base
 
