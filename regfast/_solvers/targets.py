@@ -86,7 +86,8 @@ def _together(
     """The targets that meet the tolerance in one go. Python would take longer than each solve."""
     varies = equations.squares > 0
     sizes = np.sqrt(np.where(varies, equations.squares, 1))
-    products, units = equations.side / sizes[:, None], equations.units.coef * sizes
+    products = np.divide(equations.side, sizes[:, None], order="C")
+    units = equations.units.coef * sizes
     penalty = ScaledPenalty(_Target(sample, equations, 0), problem, Units(np.zeros(1)))
 
     def solve(some: slice, team: Team) -> tuple[Floats, Floats]:
