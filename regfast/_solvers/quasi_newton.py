@@ -107,6 +107,8 @@ class QuasiNewton:
         self.history = History(1 if family.quadratic else memory, self.point.shape, self.team)
         # In steps: the age of the preconditioner, its next review, and what slowness has cost.
         self.age, self.patience, self.spent, self.is_even = 0, 0.0, 0, True
+        self.solved: Array | None = None  # the last solution
+        self.forecast: Array | None = None
         self.evaluate(rough=True)
 
     def evaluate(self, rough: bool = False) -> None:
@@ -135,6 +137,7 @@ class QuasiNewton:
                 hessian = self.family.total_curvature()
                 hessian[np.diag_indices(len(hessian))] *= 1 + 1e-9  # softmax ignores a common shift
             step = np.linalg.solve(hessian, self.excess)
+            step -= step.mean() * self.softmax  # or that shift's rounding would hide the slope
             slope_at = partial(self._shifted, self.point[-1].copy(), step)
             if not search(slope_at, -self.excess @ step):
                 slope_at(0)
@@ -159,15 +162,20 @@ class QuasiNewton:
         """Moves there, if that is nearer to the solution at alpha."""
         point = point - point.mean(axis=1, keepdims=True) * self.softmax
         point[-1] *= self.intercepts
-        eta = np.ascontiguousarray(self.Z.times(point).T)
+        eta = np.ascontiguousarray(self.Z.times(point).T, float)
         if self.family.along(eta, eta, 0, self.team)[0] + alpha * _square(point) / 2 < self.loss:
             self.point = point
         self.evaluate()
 
     def turn_to(self, alpha: float) -> None:
+        """The first step will go on the way that the last two solutions went."""
         change, self.alpha = alpha - self.alpha, alpha
+        if change < 0:
+            now = self.point.astype(np.float32)
+            self.forecast, self.solved = None if self.solved is None else now - self.solved, now
         self.patience *= not self.is_even
-        self.gradient[:-1] += change * self.point[:-1]
+        if self.point.any():
+            self.gradient[:-1] += change * self.point[:-1]
         if self.history.count:
             self.history.stiffen(change)
 
@@ -184,14 +192,16 @@ class QuasiNewton:
         gradient = np.divide(self.gradient, unit, out=np.empty(self.point.shape, np.float32))
         target = max(target / unit**2, SINGLE_GAIN * self._gap(gradient))
         walk, travelled, steps = self._walk(), np.zeros_like(gradient), 0
+        forecast, self.forecast = self.forecast, None
         while steps < most_steps:
             self._precondition(walk)
             step = self._direction(gradient)
             near = self._gap(gradient) <= target
-            if near and self._size(step) * unit <= error * self._size(
-                self.point + unit * travelled
-            ):
+            size = self._size(self.point + unit * travelled) if near else 0
+            if near and self._size(step) * unit <= error * size:
                 break
+            if not steps and forecast is not None and np.vdot(forecast, gradient) < 0:
+                step = forecast / np.float32(max(unit, 1e-15))
             if not (slope := float(np.vdot(gradient, step))) < 0:
                 break
             if not (length := self._search(walk, step, slope, unit)):
@@ -215,7 +225,7 @@ class QuasiNewton:
 
     def _size(self, point: Array) -> float:
         """In standardised units."""
-        squares = self.preconditioners.own_squares[:-1]
+        squares = self.preconditioners.squares[:-1]
         return float(np.einsum("jk,jk->j", point[:-1], point[:-1]) @ squares) ** 0.5
 
     def _search(self, walk: Walk, step: Array, slope: float, unit: float) -> float:
@@ -239,13 +249,13 @@ class QuasiNewton:
             self.is_even = False
             self.history.clear()
         elif self.is_even:
-            centres = self.intercepts and self.history.count and choices.basis is not None
+            centres = self.intercepts and self.history.count and self.Z.has_blocks
             choice = choices.centred if centres else choices.even
             self.inverse, self.patience = choice(curvature, self.alpha), min(2 * self.age, 8)
         self.age = 0
 
     def _direction(self, gradient: Array) -> Array:
-        boldness = BOLD if self.preconditioners.basis is None else 1.0
+        boldness = 1.0 if self.Z.has_blocks else BOLD
         step = self.history.direction(gradient, self._over_hessian, boldness)
         if self.softmax:  # a shift of all outputs only adds to the penalty
             share = np.full((1, step.shape[1]), -1 / step.shape[1], np.float32)

@@ -10,6 +10,7 @@ from _regfast.base.table cimport (
 )
 from _regfast.base.team cimport Team, part_start
 
+cdef double BRIEF = 6e3  # nanoseconds; getting the GIL back could take longer
 cdef double ROUND_WORK = 2e8  # nanoseconds between two looks for Ctrl-C
 
 
@@ -21,7 +22,7 @@ def product(a, b, Team team, out=None, bint upper=False):
     (m, depth), n = a.shape, b.shape[1]
     if len(b) != depth or a.dtype != b.dtype:
         raise ValueError(f"cannot multiply {a.dtype} {a.shape} by {b.dtype} {b.shape}")
-    cdef bint adds = out is not None or 1 in (m, n) or not depth
+    cdef bint adds = out is not None or upper or 1 in (m, n) or not depth
     if out is None:
         out = (np.zeros if adds else np.empty)((m, n), a.dtype)
     elif out.shape != (m, n) or out.dtype != a.dtype or not out.flags.c_contiguous:
@@ -67,6 +68,9 @@ cdef class Multiplier(Owner):
         sums = np.zeros((parts - 1, m, n), out.dtype) if self.deep and parts > 1 else ()
         if len(sums):
             self.sums = <char*> strided(sums[0]).data
+        if by_term * depth < BRIEF:
+            self.run(0, 1)
+            return
         with nogil:
             while first < depth:
                 self.job.depth = min(length, depth - first)
