@@ -42,7 +42,9 @@ class QuantileOracle(SparseGroupOracle):
             A_eq=sparse.block_array(blocks),
             b_eq=np.r_[np.zeros(p), (self.y - eta)[:, 0] / unit],
             bounds=[(0, span) for span in spans.flat] + [(None, None)] * p + [(0, None)] * 2 * n,
+            options={"presolve": False},  # which fails on chords that are tiny beside the errors
         )
+        assert found.success, found.message
         beta = beta + found.x[p * k : p * k + p, None] * unit / lengths
         beta = np.clip(beta, self.lower * (1 - 1e-15), self.upper * (1 - 1e-15))[:, 0]
         coef = np.zeros(len(self.kept))

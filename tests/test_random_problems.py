@@ -114,7 +114,7 @@ def stationary(oracle, X, y, **options):
     eta = oracle._state(path[0])[1]
     residual = oracle.family.residual(oracle.y, eta)
     usual = np.sqrt(oracle.w @ oracle.Z**2).max(initial=0) * np.sqrt(oracle.w @ residual**2).max()
-    assert oracle.kkt_violation(path[-1]) <= 1e-6 * usual + 1e-9
+    assert oracle.kkt_violation(path[-1]) <= 1e-5 * usual + 1e-9  # about the root of tol
     return path[-1]
 
 

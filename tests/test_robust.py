@@ -74,6 +74,13 @@ def test_quantile_lasso_solves_the_linear_program(seed):
         assert model.gap < 1e-9
 
 
+def test_without_an_intercept_the_empty_model_has_the_pinball_loss_of_y():
+    X, y = problem(50, 4)
+    model = fit_path(X, y, family=Quantile(0.3), fit_intercept=False, alphas=0.01)[0]
+    left = pinball(y - model.predict(X), 0.3).sum() / pinball(y, 0.3).sum()
+    assert model.deviance_ratio == pytest.approx(1 - left)
+
+
 def test_a_tall_quantile_fit_is_an_optimal_vertex():
     X, y = problem(30_000, 6)
     errors = y - fit_path(X, y, family=Quantile(0.2), alphas=0.0)[0].predict(X)

@@ -176,7 +176,9 @@ cdef class PathSolver:
     cdef int start(self) except -1 nogil:
         self.loss.evaluate()
         self.point.stepper.renew()
-        self.admit_and_fit(INTERCEPT)
+        if not self.admit_and_fit(INTERCEPT) and self.loss.family is not None:
+            if self.loss.family.kinked:  # only a solve turns the minorant into the loss itself
+                self.fit_unpenalised(TO_ROUNDING)
         self.null_loss = self.loss.value
         self.point.gap_unit = self.null_loss if self.null_loss > ZERO_LOSS else 1
         self.loss_left = self.null_loss
