@@ -39,6 +39,7 @@ EXTREME_SEEDS = {seed for seed in SEEDS if seed % 6 == 0}
 OTHER_SEEDS = SEEDS[: len(SEEDS) // 3]
 CANCELLING_SEED = 4252  # coefficients of 1e5 that cancel
 REPEATING_SEED = 233  # genotypes, with more latent parts in use than there are columns
+FLAT_SEED = 483  # Cox, with a group's column that is constant within every risk set
 SATURATED_SEED = 2826  # classes, and a far-off row that has no curvature of its own
 
 
@@ -170,7 +171,7 @@ def test_gaps_of_sparse_and_bounded_groups_hold_against_a_stationary_point(draw)
     assert_unrefuted(path[-1], stationary(oracle, X, given, alphas=path.alphas, **options), oracle)
 
 
-@pytest.mark.parametrize("seed", sorted({*OTHER_SEEDS[3::5], REPEATING_SEED}))
+@pytest.mark.parametrize("seed", sorted({*OTHER_SEEDS[3::5], REPEATING_SEED, FLAT_SEED}))
 def test_gaps_of_overlapping_groups_hold_against_copied_columns(draw):
     """The latent parts are hidden, but a gap also bounds the loss's rise over its best tangent."""
     stored, X, given, y, options, _, rng = draw(100)

@@ -84,6 +84,8 @@ cdef class Hessian(Owner):
                 bound = max(bound, coords[i].curvature)
             for i in range(head, stop):
                 coords[i].relative = min(max(UNEVEN * coords[i].curvature / bound, LEAST_SHARE), 1)
+                if coords[i].curvature == FLATTEST:  # scaling it up would only magnify rounding
+                    coords[i].relative = 1
             if coords[head].index // self.loss.n_outputs == (
                 coords[stop - 1].index // self.loss.n_outputs
             ):
