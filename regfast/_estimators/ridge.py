@@ -121,7 +121,7 @@ class RidgeCV(Tuned, _SumOfSquares):
             shared = cross_validate(dataset_of(given, problem, plan), [0.0], plan, search_by_target)
             if shared is not None:
                 chosen = np.array([self._place_on(curve, plan) for curve in shared.curves])
-                return shared, shared.curves, shared.models(chosen)
+                return shared, shared.curves, shared.models(chosen, problem)
         pairs = [self._search(each, plan, 0.0) for each in split_targets(given)]
         results = [result for result, _ in pairs]
         return results, [result._curve for result in results], [model for _, model in pairs]

@@ -55,6 +55,21 @@ class Curve(Stored):
         # Holding out the same rows again brings no new data.
         return mean, unit * np.sqrt(variance / max(len(shares) / self.repeats - 1, 1))
 
+    def by_output(self) -> list["Curve"]:
+        """Of losses that have a last axis for the outputs. Their summaries are made together."""
+        tests, trains = self.fold_losses.transpose(2, 0, 1), self.train_loss.T
+        same = self.l1_ratio, self.gamma, self.alphas
+        curves = [
+            Curve(*same, test, self.fold_weights, train, self.repeats, self.n_left_out)
+            for test, train in zip(tests, trains, strict=True)
+        ]
+        if not np.isnan(tests).any():
+            flat = replace(self, fold_losses=self.fold_losses.reshape(len(self.fold_weights), -1))
+            means, errors = (each.reshape(self.train_loss.shape).T for each in flat._summary)
+            for curve, *summary in zip(curves, means, errors, strict=True):
+                vars(curve).update(counted=flat.counted, _summary=tuple(summary))
+        return curves
+
     @property
     def mean_loss(self) -> Floats:
         return self._summary[0]

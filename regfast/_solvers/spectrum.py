@@ -6,15 +6,17 @@ min |y - A b|^2 / 2 + alpha |b|^2 / 2. Results have shape alphas x outputs x col
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from _regfast.base.lapack import cholesky
+from _regfast.base.lapack import cholesky, inverse_root
+from _regfast.base.products import product
 from _regfast.base.team import Team
 from regfast._families import Units
+from regfast._solvers.eigen import eigh
 from regfast._solvers.eigen_root import Blur, eigen_root
 from regfast._solvers.samples import RowSample, Sample
 from regfast._solvers.svd import cutoff_of, grain_of, rounding_cost, scaled_svd
@@ -28,14 +30,23 @@ WORST_CONDITION = 1e7  # of a matrix of products, which then still gives nine di
 class Fits(NamedTuple):
     coefs: Floats
     losses: Floats
-    excesses: Floats  # of the objective over its minimum: the Newton decrement, which is exact here
+    excesses: Floats  # of the objective over its minimum
 
 
 class LeftVectors(NamedTuple):
-    at: Callable[[slice], Floats]  # some rows of U
+    at: Callable[[slice, Team], Floats]  # some rows of U
     values: Floats  # of each vector; infinite if it is not penalised
     y: Floats  # y @ U
     rounding: float  # in the sum of squares of a row of U
+
+
+class RightVectors(NamedTuple):
+    """Those that the data informs. The coefficients are along / (values + alpha) @ vectors."""
+
+    vectors: Floats  # orthogonal rows, in an array of their own
+    values: Floats
+    along: Floats
+    squares: Floats | float = 1.0  # of their lengths
 
 
 class Spectrum(ABC):
@@ -45,6 +56,7 @@ class Spectrum(ABC):
     by_output: Floats  # the parts of `squares`
     squares: float
     units: Units
+    team: Team
     free_rank = 0  # of the unpenalised columns
 
     @abstractmethod
@@ -60,29 +72,29 @@ class Spectrum(ABC):
         """The orthonormal basis U of the fitted values in which the penalty acts separately."""
 
     @abstractmethod
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
-        """Those that the data informs, their values, and each output's y'A along each."""
+    def right_vectors(self) -> RightVectors: ...
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """Bounds each output's gap from the rounding of the decomposition alone, if it can."""
         return None
 
-
-def _times(stack: Floats, matrix: Floats) -> Floats:
-    """stack @ matrix, as one product."""
-    rows = stack.reshape(stack.shape[0] * stack.shape[1], stack.shape[2])
-    return (rows @ matrix).reshape(*stack.shape[:2], matrix.shape[1])
+    def _times(self, stack: Floats, matrix: Floats) -> Floats:
+        """stack @ matrix, as one product."""
+        rows = stack.reshape(stack.shape[0] * stack.shape[1], stack.shape[2])
+        return product(rows, matrix, self.team).reshape(*stack.shape[:2], matrix.shape[1])
 
 
 def _inner(a: Floats, b: Floats) -> Floats:
     return np.einsum("akj,akj->a", a, b)
 
 
-def _cholesky(matrix: Floats, shift: float = 0.0) -> Floats | None:
+def _cholesky(
+    matrix: Floats, shift: float = 0.0, factorise: Callable[[Floats], bool] = cholesky
+) -> Floats | None:
     """The factor of matrix + shift I, if it has one, in the lower triangle of a copy."""
-    lower = matrix.copy().T
-    lower[np.diag_indices(len(lower))] += shift
-    return lower if interruptible(partial(cholesky, lower), len(lower)) else None
+    lower = matrix.copy()
+    lower.ravel()[:: len(lower) + 1] += shift
+    return lower.T if interruptible(partial(factorise, lower.T), len(lower)) else None
 
 
 class Products(Spectrum):
@@ -96,7 +108,7 @@ class Products(Spectrum):
         self.squares = float(self.by_output.sum())
 
     def decompose(self) -> None:
-        values, self.vectors = interruptible(partial(np.linalg.eigh, self.matrix), len(self.matrix))
+        values, self.vectors = eigh(self.matrix, self.team)
         self.values = np.maximum(values, 0)
         stands_out = len(values) > 1 and values[1] * WORST_CONDITION > values[-1]
         if self.wide and self.sample.intercept and stands_out:  # centring emptied one direction
@@ -107,44 +119,49 @@ class Products(Spectrum):
             return bool(alpha * WORST_CONDITION > self.matrix.trace())
         return bool((alpha + self.values[0]) * WORST_CONDITION > self.values[-1])
 
-    def _solve(self, sides: Floats, alphas: Floats) -> Floats:
-        if self.vectors is None:
-            return linalg.cho_solve((self.lower, True), sides[0].T, check_finite=False).T[None]
-        return _times(_times(sides, self.vectors) / (self.values + alphas), self.vectors.T)
+    def _solve(self, alphas: Floats) -> Floats:
+        if self.vectors is not None:
+            along = product(self.side, self.vectors, self.team)
+            return self._times(along / (self.values + alphas), self.vectors.T)
+        many = len(self.side) > len(self.matrix) / 2  # then products are faster than substitution
+        lower = _cholesky(self.matrix, alphas.item(), inverse_root if many else cholesky)
+        assert lower is not None, "the penalty is one that `resolves`"
+        if not many:
+            return linalg.lapack.dpotrs(lower, self.side.T, lower=True)[0].T[None]
+        root = np.triu(lower.T)
+        return self._times(self.side[None], product(root, root.T, self.team))
 
     def fit(self, alphas: Floats) -> Fits:
-        alpha = alphas[:, None, None]
-        if self.vectors is None:
-            self.lower = _cholesky(self.matrix, alphas.item())
-            assert self.lower is not None, "the penalty is one that `resolves`"
-        x = self._solve(self.side[None], alpha)
-        image = _times(x, self.matrix)
-        left = self.side - image
-        error = left - alpha * x
-        step = self._solve(error, alpha)
+        """The excesses are bounded by way of the least curvature."""
+        x = self._solve(alpha := alphas[:, None, None])
+        left = self._times(x, self.matrix)
+        np.subtract(self.side, left, out=left)
+        error = alpha * x
+        error -= left
+        excesses = _inner(error, error)
         if self.wide:
             coefs = self.wide.transposed_times(x.reshape(-1, x.shape[2]), self.columns, self.team)
-            coefs = coefs.reshape(*x.shape[:2], -1)
-            losses, excesses = _inner(left, left), _inner(error - alpha * step, error)
+            coefs, losses = coefs.reshape(*x.shape[:2], -1), _inner(left, left)
         else:
-            coefs, excesses = x, _inner(step, error)
-            losses = np.maximum(self.squares - _inner(x, self.side + left), 0)
+            excesses /= alphas + (0 if self.vectors is None else self.values[0])
+            coefs, losses = x, np.maximum(self.squares - _inner(x, self.side + left), 0)
         coefs *= self.scale
-        return Fits(coefs, losses / 2, np.abs(excesses) / 2)
+        return Fits(coefs, losses / 2, excesses / 2)
 
-    def _informed(self) -> tuple[Floats, Floats]:
+    @cached_property
+    def _informed(self) -> tuple[Floats, Floats, Floats]:
+        """The values that stand out from rounding, their vectors, and `side` along those."""
         assert self.vectors is not None
-        kept = self.values > self.values.max() * EPSILON * len(self.values)
-        return self.values[kept], self.vectors[:, kept]
+        first = np.count_nonzero(self.values <= self.values.max() * EPSILON * len(self.values))
+        vectors = self.vectors[:, first:]
+        return self.values[first:], vectors, product(self.side, vectors, self.team)
 
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
-        values, vectors = self._informed()
-        along = self.side @ vectors
+    def right_vectors(self) -> RightVectors:
+        values, vectors, along = self._informed
         if not self.wide:
-            return vectors, values, along
-        lengths = np.sqrt(values)  # these are left vectors u, and v = A'u / |A'u|
-        vectors = self.wide.transposed_times((vectors / lengths).T, self.columns, self.team).T
-        return vectors, values, along * lengths
+            return RightVectors(vectors.T.copy(), values, along)
+        vectors = self.wide.transposed_times(vectors.T, self.columns, self.team)  # A'u for left u
+        return RightVectors(vectors, values, along, values)
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """The decomposition is exact for a matrix within size * epsilon * its norm."""
@@ -155,15 +172,15 @@ class Products(Spectrum):
         return (error / (self.values[0] + alphas)) ** 2 + dropped.max(initial=0) / alphas
 
     def left_vectors(self, rows: RowSample) -> LeftVectors:
-        values, vectors = self._informed()
+        values, vectors, along = self._informed
         rounding = EPSILON * (len(values) + values.max(initial=0) / values.min(initial=1))
         if self.wide:
-            return LeftVectors(vectors.__getitem__, values, self.side @ vectors, rounding)
+            return LeftVectors(lambda piece, _: vectors[piece], values, along, rounding)
         directions, view = vectors / np.sqrt(values), rows.view(self.columns, self.scale)
         return LeftVectors(
-            lambda piece: view.block(piece, self.columns) @ directions,
+            lambda piece, team: product(view.block(piece, self.columns), directions, team),
             values,
-            self.side @ directions,
+            along / np.sqrt(values),
             rounding,
         )
 
@@ -181,7 +198,7 @@ class Root(Spectrum):
     ) -> None:
         root, y, self.by_output, self.units, self.blur, grain = _root(sample, columns, team)
         self.squares = float(self.by_output.sum())
-        self.columns, self.free = columns, scale == np.inf
+        self.columns, self.free, self.team = columns, scale == np.inf, team
         self.scale, self.means = scale[~self.free], (sample.centre * sample.factor)[columns]
         cutoff = cutoff_of(root)
         if self.blur is not None:
@@ -207,14 +224,14 @@ class Root(Spectrum):
 
     def fit(self, alphas: Floats) -> Fits:
         alpha = alphas[:, None, None]
-        x = _times(self.weights / (self.values + alpha), self.vectors.T)
-        residual = self.y - _times(x, self.root.T)
-        error = _times(_times(residual, self.root) - alpha * x, self.vectors)
+        x = self._times(self.weights / (self.values + alpha), self.vectors.T)
+        residual = self.y - self._times(x, self.root.T)
+        error = self._times(self._times(residual, self.root) - alpha * x, self.vectors)
         x *= self.scale
         coefs = np.empty((*x.shape[:2], len(self.free)))
         coefs[:, :, ~self.free] = x
-        coefs[:, :, self.free] = _times(
-            self.free_y - _times(x, self.free_overlap.T), self.free_basis.T
+        coefs[:, :, self.free] = self._times(
+            self.free_y - self._times(x, self.free_overlap.T), self.free_basis.T
         )
         losses = _inner(residual, residual) + self.unreached
         excesses = _inner(error / (self.values + alpha), error) + rounding_cost(coefs, self.means)
@@ -223,8 +240,8 @@ class Root(Spectrum):
             excesses += np.minimum(self.blur.excesses(coefs, alphas * least), losses)
         return Fits(coefs, losses / 2, excesses / 2)
 
-    def right_vectors(self) -> tuple[Floats, Floats, Floats]:
-        return self.vectors, self.values, self.weights
+    def right_vectors(self) -> RightVectors:
+        return RightVectors(self.vectors.T.copy(), self.values, self.weights)
 
     def blurring(self, alphas: Floats) -> Floats | None:
         """As for `Products`, but of the singular values."""
@@ -241,7 +258,7 @@ class Root(Spectrum):
         directions[self.free, :rank] = -self.free_basis @ (self.free_overlap @ penalised)
         directions[self.free, rank:] = self.free_basis
         return LeftVectors(
-            lambda piece: rows.view().block(piece, self.columns) @ directions,
+            lambda piece, _: rows.view().block(piece, self.columns) @ directions,
             np.append(self.values, np.full(self.free_rank, np.inf)),
             np.hstack([self.weights / lengths, self.free_y]),
             EPSILON * (rank + np.square(directions).sum(axis=0).max(initial=0)),

@@ -10,7 +10,6 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from _regfast.base.team import Team
 from regfast._data.data import Data
@@ -24,12 +23,11 @@ from regfast._results.fitted import Path
 from regfast._solvers.fitter import Fitter, solve_sample
 from regfast._solvers.ridge import RidgeFit, can_decompose
 from regfast._solvers.samples import RowSample, Sample, suits_moments
-from regfast._solvers.spectrum import LeftVectors
 from regfast._threads import share_out, spans
 from regfast._types import Floats, Ints
+from regfast._validation.left_out import LeftOut
 from regfast._validation.validator import Losses, Validator
 
-DIGITS = 1e7  # 1 - h must exceed its rounding by this factor, or the row is refitted
 MOST_CARRIED = 0.4  # of a column's variance, by one row
 MOST_STRETCH = 0.15  # of a row's squared length, by the change of scales that leaving it out makes
 MOST_REFITS = 100  # past this, a mere preference for leave-one-out gives way to folds
@@ -85,25 +83,30 @@ class LeaveOneOut(Validator):
         assert rows is not None
         self.data, self.whole, self.rows = rows.data, sample, rows
         self.fit: Any = None  # the decomposition of all the rows
+        self.path: Solutions | None = None
         self.carriers = carriers(rows, dataset.problem)
 
     def sample(self, problem: Problem) -> Sample:
         return self.whole
 
     def solve(self, problem: Problem) -> Solutions:
+        """By the decomposition that the losses need anyway."""
         if problem.max_nonzero is not None:
             return super().solve(problem)
         fitter = Fitter(self.whole, replace(problem, spectrum=True), self.team)
-        self.fit = fitter.solver if fitter.decomposes else None
-        return fitter.solve(fitter.grid())
+        grid, self.fit = fitter.grid(), fitter.solver if fitter.decomposes else None
+        self.fit = self.fit or RidgeFit(self.whole, replace(problem, spectrum=True), self.team)
+        self.path = self.fit.solve(grid)
+        return self.path
 
     def losses(self, problem: Problem) -> Losses:
         alphas, rows, score = problem.alphas, self.rows, self.score
         fit = self.fit or RidgeFit(self.whole, replace(problem, spectrum=True), self.team)
-        path = Path(fit.solve(alphas), self.dataset.context(problem))
+        known = self.path if self.path and self.path.alphas is alphas else None
+        path = Path(known or fit.solve(alphas), self.dataset.context(problem))
         left = fit.resolve(alphas[-1]).left_vectors(rows)
-        refitted = self._refitted(self.carriers, problem)
-        errors = partial(self._errors, left, problem, refitted)
+        errors = LeftOut(rows, left, problem, partial(self._refitted, problem=problem))
+        errors.exact = self._refitted(self.carriers, self.team, problem)
 
         means = path._solutions.deviances if score.measures_deviance else None
         if (factored := path._solutions.factored) and score.measures_errors:
@@ -118,25 +121,21 @@ class LeaveOneOut(Validator):
         starts = np.arange(0, rows.n_rows, size)
         if score.measures_errors and score.name != "neg_root_mean_squared_error":
             totals = np.add.reduceat(weights, starts)
+            shares, blend = weights / totals.repeat(size)[: rows.n_rows], errors.blend()
 
             def pooled(piece: slice, team: Team) -> Floats:
-                squares = errors(piece, slice(None), team)
-                squares = np.square(squares, out=squares).reshape(len(squares), -1)
-                first = piece.start // size
-                blocks = np.arange(len(squares)) // size
-                shares = weights[piece] / totals[first + blocks]
-                means = sparse.csr_array((shares, (blocks, np.arange(len(squares))))) @ squares
+                means = errors.squares(piece, shares[piece], size, blend, team)
                 tally = Tally(1, means.reshape(-1, len(y)), 0, whole.y_variance)
                 return score.finish(tally).reshape(-1, *each_row)
 
             width = max(len(left.values), len(alphas) * len(y)) * size
+            shortest = -(-(blend.shortest if blend else 64) // size)
             pieces = [
-                slice(s.start * size, s.stop * size)
-                for s in spans(len(starts), width, -(-64 // size))
+                slice(s.start * size, s.stop * size) for s in spans(len(starts), width, shortest)
             ]
             losses = np.concatenate(share_out(pooled, pieces, self.team))
         else:  # such a score needs several rows, so the left-out predictions are scored together
-            eta = y - errors(slice(None), slice(None), self.team).transpose(1, 2, 0)
+            eta = y - errors.at(slice(None), slice(None), self.team).transpose(1, 2, 0)
             together = replace(test, means=None).on(self.data, 1, eta)
             assert together is not None
             losses, totals, size = (
@@ -148,7 +147,7 @@ class LeaveOneOut(Validator):
         @cache
         def recall(piece: int, index: int) -> tuple[Ints, Floats]:
             some = slice(piece * size, piece * size + size)
-            eta = y[:, some] - errors(some, slice(index, index + 1), Team(1))[:, 0].T
+            eta = y[:, some] - errors.at(some, slice(index, index + 1), Team(1))[:, 0].T
             return rows.rows[some], eta
 
         recalls: list[Recall | None] = [partial(recall, k) for k in range(len(totals))]
@@ -157,65 +156,17 @@ class LeaveOneOut(Validator):
         def predict(index: int) -> tuple[Ints, Floats]:
             pieces = spans(rows.n_rows, len(left.values) // self.stride + 1, 64 * self.stride)
             some = [slice(piece.start, piece.stop, self.stride) for piece in pieces]
-            eta = [y[:, k] - errors(k, slice(index, index + 1), Team(1))[:, 0].T for k in some]
+            eta = [y[:, k] - errors.at(k, slice(index, index + 1), Team(1))[:, 0].T for k in some]
             return np.concatenate([rows.rows[k] for k in some]), np.hstack(eta)
 
         kept: list[Recall | None] = [predict if self.stride else None]
         return Losses(losses[None], train, totals, path.gaps, [recalls], (), rows.n_rows, [kept])
 
-    def _errors(
-        self,
-        left: LeftVectors,
-        problem: Problem,
-        refitted: dict[int, Floats],
-        piece: slice,
-        which: slice,
-        team: Team,
-    ) -> Floats:
-        """rows x alphas x outputs: some rows' left-out residuals, at some of the penalties."""
-        rows, U, alphas = self.rows, left.at(piece), problem.alphas[which]
-        y, units = rows.scaled_response
-        shares, squares = rows.shares[piece], np.square(U)
-        if len(left.values) + rows.intercept == rows.n_rows:  # U spans everything
-            free, unreached, rounding = np.zeros(len(U)), np.zeros((len(y), len(U))), 0.0
-        else:
-            free = 1 - shares * rows.intercept - squares.sum(axis=1)
-            unreached, rounding = y[:, piece] - left.y @ U.T, left.rounding
-        # Against a mean over fewer rows, the same alpha weighs less than against the whole.
-        relief = np.ones(1) if problem.penalty.summed else 1 - shares
-        if np.ptp(relief) or len(y) > 1:
-            errors, remaining = (
-                np.empty((len(U), len(alphas), len(y))),
-                np.empty((len(U), len(alphas))),
-            )
-            for k, alpha in enumerate(alphas):
-                kept = U * _kept(alpha * relief[: None if np.ptp(relief) else 1, None], left.values)
-                np.matmul(kept, left.y.T, out=errors[:, k])
-                remaining[:, k] = np.einsum("ir,ir->i", kept, U)
-        else:
-            kept = _kept(alphas * relief[0], left.values[:, None])
-            errors, remaining = (U * left.y @ kept)[:, :, None], squares @ kept
-        remaining += free[:, None]
-        doubtful = (remaining[:, -1] <= DIGITS * rounding) | (shares > 1 - 1e-6)
-        remaining[doubtful] = 1
-        remaining *= np.sqrt(shares)[:, None] / units.coef
-        errors += unreached.T[:, None]
-        errors /= remaining[:, :, None]
-        places = range(rows.n_rows)[piece]
-        lacking = [places[k] for k in np.flatnonzero(doubtful) if places[k] not in refitted]
-        refitted.update(self._refitted(np.array(lacking, int), problem, team))
-        for i, exact in list(refitted.items()):
-            if i in places:
-                errors[places.index(i)] = exact[which]
-        return errors
-
-    def _refitted(
-        self, places: Ints, problem: Problem, team: Team | None = None
-    ) -> dict[int, Floats]:
+    def _refitted(self, places: Ints, team: Team, problem: Problem) -> dict[int, Floats]:
         """By their places in the sample, these rows' residuals: alphas x outputs."""
         if not len(places):
             return {}
-        data, rows, team = self.data, self.rows.rows[places], team or self.team
+        data, rows = self.data, self.rows.rows[places]
         problem = replace(problem, spectrum=False)
 
         def residual(k: int, sample: Sample, team: Team) -> Floats:
@@ -231,8 +182,3 @@ class LeaveOneOut(Validator):
                 strict=True,
             )
         )
-
-
-def _kept(alphas: Floats, values: Floats) -> Floats:
-    """The share of each direction that the penalty keeps out of the fit."""
-    return alphas / (alphas + values)

@@ -35,6 +35,13 @@ ctypedef struct Vectors:  # `count` vectors of `length` doubles, `ld` apart
     Py_ssize_t ld
     int length, count
 
+ctypedef struct Rows:  # a run of them, for a loss with one output
+    const double* y
+    const double* weights
+    const double* eta
+    double* residual
+    int count
+
 ctypedef struct Compressed:  # sparse columns; the j-th has the entries [starts[j], starts[j + 1])
     const Py_ssize_t* starts
     const int* rows
@@ -61,6 +68,14 @@ ctypedef struct WholeVariant:
     const unsigned char* calls
     short values[4]  # at most LARGEST_CALL
 
+ctypedef struct Visit:  # image += move * weights * added, if that is given; then read @ image
+    const Variant* added
+    const Variant* read
+    float move
+    const unsigned short* weights  # the high halves of floats; those of two vectors alternate
+    int n_ones  # the first so many weights are 1
+    float* image
+
 ctypedef struct Rounding:  # of one column
     double step, error
 
@@ -74,6 +89,37 @@ ctypedef struct Drift:  # bound <- carry * bound + min(by_norm * reach, by_peak 
     double carry, by_norm, by_peak
     const float* reach
     const float* peak_reach  # NULL if that bound is no help
+
+cdef enum:
+    DEPTH = 256  # terms of a matrix product that are summed in registers
+    PACKED_BYTES = 384 << 10  # of its right factor, which stay in the second-level cache
+    MOST_NODES = 64  # of a `Blend`
+
+ctypedef struct Product:  # out = a @ b, in the precision that all three share
+    Strided a, b
+    void* out
+    Py_ssize_t ld
+    int m, n, depth  # `out` is m x n
+    bint adds  # to `out`
+    bint upper  # the entries below the diagonal may be skipped
+
+ctypedef struct SparseProduct:  # out[j] = (column j @ vectors - shifts[j] * sums) * factors[j]
+    Compressed columns
+    const double* factors
+    const void* vectors  # this and `out` have rows of `width` cells
+    const void* sums
+    void* out
+    int width
+    Cell cell
+
+ctypedef struct Blend:  # out[a] += sum_i weights[i, a] * (base[i] + mix[a] @ nodes[i])^2
+    const void* nodes  # rows x n_nodes x width
+    Cell cell
+    const double* base
+    const double* mix
+    const double* weights
+    double* out
+    int n_rows, n_nodes, n_blends, width
 
 # A *lane* is one of the penalties of a batch. Arrays of floats below hold a vector of
 # `n_lanes` values for each row or coordinate.
@@ -137,7 +183,7 @@ ctypedef struct Kernels:
     double (*float32_dot)(const float*, const float*, int) noexcept nogil
     void (*float32_axpy)(float, const float*, float*, int) noexcept nogil
     void (*combine)(Lines, const double*, double*) noexcept nogil
-    void (*combine_many)(Lines, Vectors, Vectors) noexcept nogil
+    void (*combine_many)(Lines, Vectors, Vectors, Py_ssize_t) noexcept nogil
     void (*cross)(Lines, const double*, Py_ssize_t, int, double*, Py_ssize_t) noexcept nogil
     void (*forward)(Triangle, double*, Py_ssize_t, int) noexcept nogil
     void (*backward)(Triangle, double*) noexcept nogil
@@ -153,7 +199,7 @@ ctypedef struct Kernels:
     void (*call_dots)(const Variant*, int, int, Vectors, double*, Py_ssize_t) noexcept nogil
     void (*call_combine)(const Variant*, int, int, int, double*) noexcept nogil
     double (*call_dot)(const Variant*, const double*, const double*, int) noexcept nogil
-    double (*call_visit)(const Variant*, const Variant*, const float*, float*, int) noexcept nogil
+    double (*call_visit)(const Visit*, int, int) noexcept nogil
     void (*call_estimates)(const WholeVariant*, Indices, const short*, int, double*) noexcept nogil
     bint (*as_whole)(const double*, int, short*) noexcept nogil
     void (*whole_gram)(const short*, int, int, const double*, double, double, double*,
@@ -161,6 +207,17 @@ ctypedef struct Kernels:
     int (*drift)(Drift, float*, int, double, int*) noexcept nogil
     void (*exp)(const double*, double*, int) noexcept nogil
     void (*log)(const double*, double*, int) noexcept nogil
+    void (*product)(const Product*, void*) noexcept nogil
+    void (*sparse_product)(const SparseProduct*, int, int) noexcept nogil
+    void (*blend_squares)(const Blend*) noexcept nogil
+    double (*softmax_move)(const float*, const float*, int, float*, float*, float*) noexcept nogil
+
+    double (*logistic)(Rows, bint) noexcept nogil
+    double (*tweedie)(Rows, double, double) noexcept nogil
+    double (*tweedie_gap)(Rows, double, double, double) noexcept nogil
+    double (*pearson)(Rows, double) noexcept nogil
+    double (*softmax)(Vectors, const double*, double, double*) noexcept nogil
+    void (*softmax_bend)(Vectors, const double*, const double*, double) noexcept nogil
 
     int n_lanes
     void (*spread)(Compressed, Indices, Vectors, double*, Vectors) noexcept nogil

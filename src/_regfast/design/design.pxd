@@ -51,6 +51,7 @@ cdef class Design(Owner):
     cdef int hold(self, const int* columns, int count, int* positions) except -1 nogil
     cdef int keep_only(self, const int* positions, int count) except -1 nogil
     cdef double read_cost(self) noexcept nogil
+    cdef double pass_cost(self, int n_coefs, int n_outputs) noexcept nogil
     cdef double visit_cost(self) noexcept nogil
     cdef double product_cost(self) noexcept nogil
     cdef void expand(self, int position, double* out) noexcept nogil
@@ -78,9 +79,10 @@ cdef class Design(Owner):
 
 
 cdef inline Variant scaled(const Variant* variant, double factor) noexcept nogil:
-    cdef Variant result = variant[0]
+    cdef Variant result
+    result.calls = variant.calls
     for code in range(4):
-        result.values[code] *= factor
+        result.values[code] = variant.values[code] * factor
     return result
 
 

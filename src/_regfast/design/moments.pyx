@@ -5,9 +5,8 @@ from libc.math cimport sqrt
 import numpy as np
 
 from _regfast.base.kernels cimport kernel
-from _regfast.base.lapack cimport add_gram
 from _regfast.base.memory cimport Owner, spacing
-from _regfast.base.table cimport Indices
+from _regfast.base.table cimport Indices, Lines
 from _regfast.base.team cimport Team
 from _regfast.design.matrix cimport DenseMatrix
 from _regfast.design.whole_block cimport WholeBlock, seems_whole
@@ -16,6 +15,7 @@ cdef enum:
     BLOCK_CELLS = 50_000
     FEWEST_ROWS = 255  # below this the product runs short of BLAS's rate
     MOST_ROWS = 1023
+    PANEL = 120  # columns that stay in the second-level cache while the others meet them
 
 cdef double ROUND_WORK = 2e8  # nanoseconds between two looks for Ctrl-C
 
@@ -144,6 +144,21 @@ cdef class Accumulator(Owner):
                       self.X.no_factor, out, ld)
         kernel.gather(self.Y.cells, rows, Indices(self.Y.counting, self.Y.p), y_shift,
                       self.Y.no_factor, out + self.X.p * ld, ld)
+
+
+cdef void add_gram(
+    const double* block, int n, Py_ssize_t width, Py_ssize_t ld, double* out
+) noexcept nogil:
+    """out += block.T @ block, on and above the diagonal, and in some entries below it."""
+    cdef Py_ssize_t panel, top, left
+    for panel in range((width + PANEL - 1) // PANEL):
+        top = panel * PANEL
+        for left in range(top, width, 8):
+            kernel.cross(
+                Lines(block + left * ld, ld, n, Indices(NULL, min(8, width - left))),
+                block + top * ld, ld, min(PANEL, min(left + 8, width) - top),
+                out + top * width + left, width,
+            )
 
 
 cdef void accumulate_part(void* sums, int part, int parts) noexcept nogil:
