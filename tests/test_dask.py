@@ -240,7 +240,7 @@ def test_a_failure_between_passes_reaches_the_caller():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"X": unread(9, 2590), "relax": True}, "relax=True is not supported on a wide"),
+        ({"X": unread(9, 2590), "adaptive": True}, "adaptive=True is not supported on a wide"),
         ({"X": unread(9)}, "2 dimensions"),
         ({"y": unread(8)}, "y has 8 rows but X has 9"),
         ({"family": "cox"}, "family='cox' is not supported"),

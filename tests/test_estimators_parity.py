@@ -11,6 +11,7 @@ from sklearn import linear_model
 from sklearn.model_selection import KFold, train_test_split
 
 import regfast
+from regfast._estimators.logistic import LEGACY_LAYOUT
 
 rng = np.random.default_rng(1)
 X = rng.normal(size=(83, 6)) * rng.uniform(0.5, 2, 6) + 0.5
@@ -95,6 +96,8 @@ def assert_same(ours, theirs, name):
 def test_fitted_attributes(name, kind, options, weights):
     if not set(options) <= set(getattr(linear_model, name)().get_params()):
         pytest.skip("this scikit-learn lacks a parameter")
+    if name == "LogisticRegressionCV" and "class_weight" in options and not LEGACY_LAYOUT:
+        pytest.skip("from 1.10, scikit-learn's scores also weight the held-out rows by class")
     y = Y[kind]
     tol = 1e-10 if "solver" in options else 1e-12
     tight = {} if name == "RidgeCV" else {"tol": tol}

@@ -72,6 +72,7 @@ def test_grid_and_deviance_ratio(family, option):
 
 @classifiers
 @pytest.mark.parametrize("l1_ratio", [1, 0.5, 0])
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")
 def test_classes_match_scikit_learn(family, l1_ratio):
     X, y = glm(family)
     model = fit_path(X, y, family=family, l1_ratio=l1_ratio, alphas=0.02, tol=1e-12)[0]
@@ -182,6 +183,7 @@ def test_fold_losses_are_mean_deviances(family, storage):
         *[("multinomial", name) for name in ("accuracy", "neg_log_loss", "f1_macro")],
     ],
 )
+@pytest.mark.filterwarnings("ignore:.C. was deprecated")
 def test_scores_match_scikit_learn(family, scoring):
     X, y = glm(family)
     labels = [0, 1] if "brier" in scoring else ["a", "b", "c"]  # that score needs a positive label

@@ -198,6 +198,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.alphas_, self.alpha_ = alphas, model.alpha
         if not self.refit:
             C, ratio = self._average_folds(scores, paths, ratios)
+            self.alpha_ = float(1 / C) if name == "Cs" else self.alpha_
         self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, steps
         self.C_, self.l1_ratio_ = float(C), float(ratio)
         self.l1_ratios_ = np.array([None]) if listed is None and LEGACY_LAYOUT else ratios
