@@ -45,6 +45,6 @@ class ConcaveOracle(GroupOracle):
         return beta, eta, np.clip(slope, 0, top) / root, l2
 
     def kkt_violation(self, model):
-        if self.widths.max() == 1:
+        if self.widths.max(initial=1) == 1:
             return super(GroupOracle, self).kkt_violation(model)
         return super().kkt_violation(model)

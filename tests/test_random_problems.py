@@ -111,11 +111,11 @@ def test_other_losses_and_storages_are_certified_too(draw):
 def stationary(oracle, X, y, **options):
     """The last model of a tight fit, which the oracle's optimality conditions confirm."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        path = fit_path(X, y, tol=1e-11, **options)
+        path = fit_path(X, y, tol=1e-12, **options)
     eta = oracle._state(path[0])[1]
     residual = oracle.family.residual(oracle.y, eta)
     usual = np.sqrt(oracle.w @ oracle.Z**2).max(initial=0) * np.sqrt(oracle.w @ residual**2).max()
-    assert oracle.kkt_violation(path[-1]) <= 1e-5 * usual + 1e-9  # about the root of tol
+    assert oracle.kkt_violation(path[-1]) <= 1e-5 * usual + 1e-9  # ten times the root of tol
     return path[-1]
 
 
