@@ -54,6 +54,7 @@ def link_oracle(law):
         return -y * log_cdf(eta) - (1 - y) * law.logsf(eta) - special.entr(y) - special.entr(1 - y)
 
     def residual(y, eta):
+        eta = np.minimum(eta, 700)  # which a separated fit can pass
         hazard = np.exp(eta if law is stats.gumbel_l else law.logpdf(eta) - law.logsf(eta))
         return y * np.exp(law.logpdf(eta) - log_cdf(eta)) - (1 - y) * hazard
 
