@@ -145,7 +145,7 @@ cdef ColumnStats column_stats(
     const double* x, double origin, const double* weights, const double* probes, int n
 ) noexcept nogil:
     """Two passes about `origin`, a value of x, so a constant column has exactly no variance."""
-    cdef vec[2] sums, squares, first, second  # each pair takes turns, as one sum would be waited for
+    cdef vec[2] sums, squares, first, second  # pairs, since one running sum would be waited for
     cdef vec deviation, weighted
     cdef ColumnStats stats
     cdef int v

@@ -70,9 +70,11 @@ cdef double pearson(Rows rows, double ceiling) noexcept nogil:
     cdef vec y, weights, residual, variance, sums = splat(0), inverse = splat(1 / ceiling)
     cdef int v, n = rows.count
     for v in range(vectors(n)):
-        y, weights, residual = load(rows.y, v, n), load(rows.weights, v, n), load(rows.residual, v, n)
-        variance = (weights * y - residual) * (weights * (splat(1) - y * inverse) + residual * inverse)
-        variance -= splat(1e-15) * weights * magnitude(residual)  # a wrong row's mean is all rounding
+        y, weights = load(rows.y, v, n), load(rows.weights, v, n)
+        residual = load(rows.residual, v, n)
+        variance = weights * (splat(1) - y * inverse) + residual * inverse
+        variance *= weights * y - residual
+        variance -= splat(1e-15) * weights * magnitude(residual)  # the rounding of a far-off mean
         sums += residual * residual * weights / larger(variance, splat(1e-300))
     return total(sums)
 

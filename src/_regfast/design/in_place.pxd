@@ -14,5 +14,7 @@ cdef class InPlace(Owner):
     cdef double* spare
 
     cdef bint takes(self, const Pass* job, int n_threads) except -1 nogil
-    cdef double stages(self, const Pass* job, int start, int stop, int part, double* sums) noexcept nogil
+    cdef double stages(
+        self, const Pass* job, int start, int stop, int part, double* sums
+    ) noexcept nogil
     cdef void finish(self, const Pass* job, const double* sums) noexcept nogil

@@ -71,7 +71,7 @@ cdef class InPlace(Owner):
         if self.by_rows:
             lines.length, lines.chosen = self.p, Indices(&self.rows[start], count)
         else:
-            lines.base, lines.length, lines.chosen = lines.base + start, count, Indices(NULL, self.p)
+            lines = Lines(lines.base + start, lines.ld, count, Indices(NULL, self.p))
             kernel.combine_many(lines, Vectors(self.coefs, self.ld, self.p, width), eta, count)
         for b in range(width):
             for i in range(count):

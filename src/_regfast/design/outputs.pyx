@@ -40,7 +40,8 @@ cdef class SideBySide(Owner):
         """Hands each output its own products."""
         cdef Py_ssize_t k, a, count = self.coefs.positions.count
         cdef const ColumnValues* own
+        cdef const double* products
         for k in range(job.n_outputs if job.neg_grads else 0):
-            own = job.neg_grads + k
+            own, products = job.neg_grads + k, self.neg_grads.values + k * count
             for a in range(own.positions.count):
-                own.values[a] = self.neg_grads.values[k * count + self.place_of[own.positions.at[a]]]
+                own.values[a] = products[self.place_of[own.positions.at[a]]]

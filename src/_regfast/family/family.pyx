@@ -220,7 +220,7 @@ cdef class Family(Owner):
         return UNDECLARED
 
     cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
-        """Sets `residual` from `eta`, which both begin at `start`; returns these rows' part of F."""
+        """Sets `residual` from `eta`, both from row `start` on. Returns the rows' part of F."""
         return NAN
 
     cdef void curve(self, int start, int count) noexcept nogil:

@@ -78,13 +78,14 @@ cdef class Multinomial(Family):
 
         Off the labels m = scale * p, and those p sum to the labels' y - p.
         """
-        cdef double weight, error, m, total = 0, others = scale * log(scale) if scale else 0
+        cdef double weight, error, p, m, total = 0, others = scale * log(scale) if scale else 0
         cdef Py_ssize_t label
         for label in range(self.starts[start], self.starts[start + count]):
             weight = self.weights[self.label_rows[label]]
             error = self.residual[self.places[label]] / weight
+            p = max(self.shares[label] - error, 1e-300)
             m = max(self.shares[label] - scale * error, 1e-300)
-            total += weight * (m * log(m / max(self.shares[label] - error, 1e-300)) + others * error)
+            total += weight * (m * log(m / p) + others * error)
         return total
 
     cdef double projection_gap(self, const double* move) except -1 nogil:
@@ -107,7 +108,8 @@ cdef class Multinomial(Family):
                        count * sizeof(double))
             self.bend(start, count, self.trial)
             for k in range(self.n_outputs):
-                half, residual = self.trial + k * self.ld + start, self.residual + k * self.ld + start
+                half = self.trial + k * self.ld + start
+                residual = self.residual + k * self.ld + start
                 weights, y = &self.weights[start], &self.y[k, start]
                 for i in range(count):
                     p, change = weights[i] * y[i] - residual[i], 2 * half[i]

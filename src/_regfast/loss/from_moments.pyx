@@ -31,14 +31,15 @@ cdef class MomentLoss(Loss):
     cdef int admit(self, int start) except -1 nogil:
         cdef Coordinate* coord
         cdef const double* own
-        cdef int i, age
+        cdef int i, age, slot
         for i in range(start, self.working.size):
             coord = self.working.coords + i
             coord.position = coord.index // self.n_outputs
             own = self.neg_grads + <Py_ssize_t> coord.output * self.n_features + coord.position
             coord.neg_grad = own[0]
             for age in range(self.working.n_past * self.screened):
-                coord.past_neg_grad[age] = own[(1 + (self.n_remembered - 1 - age) % DEPTH) * self.size]
+                slot = 1 + (self.n_remembered - 1 - age) % DEPTH
+                coord.past_neg_grad[age] = own[slot * self.size]
         return 0
 
     cdef int remember(self) except -1 nogil:

@@ -281,7 +281,7 @@ def solve_each(list losses, list penalties, const double[::1] alphas, Team team,
     cdef double[:, ::1] coefs = np.zeros((count, p)), facts = np.empty((3, count))
     cdef Py_ssize_t[::1] addresses = np.empty(count, np.intp)
     cdef PathSolver solver
-    solvers = [PathSolver.__new__(PathSolver) for k in range(count)]
+    solvers = [PathSolver.__new__(PathSolver) for _ in range(count)]
     for k, solver in enumerate(solvers):
         solver.assemble(losses[k], penalties[k], team, tol, max_iter, p, "auto", 1)
         addresses[k] = <Py_ssize_t> <void*> solver
