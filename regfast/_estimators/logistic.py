@@ -202,7 +202,7 @@ class LogisticRegressionCV(Tuned, _Logistic):
         self.scores_, self.coefs_paths_, self.n_iter_ = scores, paths, steps
         self.C_, self.l1_ratio_ = float(C), float(ratio)
         self.l1_ratios_ = np.array([None]) if listed is None and LEGACY_LAYOUT else ratios
-        legacy = self.use_legacy_attributes
+        legacy: Any = self.use_legacy_attributes
         if LEGACY_LAYOUT and name == "Cs" if legacy in (None, "warn", "deprecated") else legacy:
             self._use_legacy_layout(listed is not None)
 

@@ -216,7 +216,7 @@ ctypedef struct Kernels:
     double (*tweedie)(Rows, double, double) noexcept nogil
     double (*tweedie_gap)(Rows, double, double, double) noexcept nogil
     double (*pearson)(Rows, double) noexcept nogil
-    double (*softmax)(Vectors, const double*, double, double*) noexcept nogil
+    double (*softmax)(Vectors, const double*, double, double*, double*) noexcept nogil
     void (*softmax_bend)(Vectors, const double*, const double*, double) noexcept nogil
 
     int n_lanes

@@ -79,10 +79,13 @@ cdef double pearson(Rows rows, double ceiling) noexcept nogil:
     return total(sums)
 
 
-cdef double softmax(Vectors eta, const double* factors, double sign, double* out) noexcept nogil:
+cdef double softmax(
+    Vectors eta, const double* factors, double sign, double* out, double* tops
+) noexcept nogil:
     """out = sign * factors * the classes' probabilities, laid out like `eta`.
 
-    Returns factors @ log(sum(exp(eta))). No factors means ones.
+    Sets each row's largest eta in `tops`, and returns factors @ log(sum(exp(eta - tops))). No
+    factors means ones.
     """
     cdef vec[STRETCH] largest, sums
     cdef vec term, logs = splat(0)
@@ -103,7 +106,8 @@ cdef double softmax(Vectors eta, const double* factors, double sign, double* out
                 store(out + first, v, n, term)
         for v in range(vectors(n)):
             term = load(factors + start, v, n) if factors else inside(v, n)
-            logs += term * (log_of(sums[v]) + largest[v])
+            logs += term * log_of(sums[v])
+            store(tops + start, v, n, largest[v])
             sums[v] = splat(sign) * term / sums[v]
         for k in range(eta.count):
             first = k * eta.ld + start

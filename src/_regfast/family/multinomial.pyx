@@ -33,13 +33,16 @@ cdef class Multinomial(Family):
         return SOFTMAX
 
     cdef double loss(self, int start, int count, double* eta, double* residual) noexcept nogil:
+        cdef double[RUN] tops
         cdef double weight, total = kernel.softmax(
-            Vectors(eta, self.ld, count, self.n_outputs), &self.weights[start], -1, residual
+            Vectors(eta, self.ld, count, self.n_outputs), &self.weights[start], -1, residual, tops
         )
         cdef Py_ssize_t label
         for label in range(self.starts[start], self.starts[start + count]):
             weight = self.weights[self.label_rows[label]] * self.shares[label]
-            total -= weight * eta[self.places[label] - start]
+            total += weight * (
+                tops[self.label_rows[label] - start] - eta[self.places[label] - start]
+            )
             residual[self.places[label] - start] += weight
         return total
 
@@ -47,10 +50,10 @@ cdef class Multinomial(Family):
         cdef const double* weights = &self.weights[start]
         cdef const double* p
         cdef double* curvature
+        cdef double[RUN] tops
         cdef int k, i
-        kernel.softmax(
-            Vectors(self.eta + start, self.ld, count, self.n_outputs), NULL, 1, self.probs + start
-        )
+        kernel.softmax(Vectors(self.eta + start, self.ld, count, self.n_outputs), NULL, 1,
+                       self.probs + start, tops)
         for k in range(self.n_outputs):
             p, curvature = self.probs + k * self.ld + start, self.curvature + k * self.ld + start
             for i in range(count):
