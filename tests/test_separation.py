@@ -81,11 +81,12 @@ def test_fit_path_names_the_columns(name, kind, free):
 
 
 @cases
-def test_sparse_columns_are_named_whatever_their_units_and_tol(name, kind):
+@pytest.mark.parametrize("tol", [1e-2, 1e-3])
+def test_sparse_columns_are_named_whatever_their_units_and_tol(name, kind, tol):
     X, y, culprits = separated(name, kind)
     X = sparse.csc_array(X * 2.0 ** np.array([20, 0, -20, 0]))
     with pytest.warns(UserWarning) as caught:
-        path = fit_path(X, y, family=FAMILIES[name], alphas=0.0, tol=1e-3)
+        path = fit_path(X, y, family=FAMILIES[name], alphas=0.0, tol=tol)
     assert_named(caught, path.feature_names, culprits, kind, free=False)
 
 

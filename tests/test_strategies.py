@@ -6,10 +6,17 @@ from oracle import assert_certified, assert_same_path
 from problems import STORAGES, forced_path, glm, option_sets, regression
 
 from _regfast.base import kernels
-from regfast import fit_path
+from regfast import Lasso, fit_path
 
 TOL = 1e-12
 OPTIONS = ["lasso", "everything_lasso", "free_and_excluded"]
+
+
+@pytest.fixture(params=kernels.available())
+def each_kernel(request):
+    kernels.use(request.param)
+    yield
+    kernels.use(kernels.available()[-1])
 
 
 def forced(X, y, family="gaussian", **options):
@@ -62,18 +69,25 @@ def test_columns_past_the_packing_budget_are_streamed(monkeypatch, shape, storag
     assert_same_path(forced(STORAGES[storage](X), y, "binomial", form="gram"), packed)
 
 
+@pytest.mark.usefixtures("each_kernel")
+@pytest.mark.parametrize("storage", ["C", "F"])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+@pytest.mark.parametrize("shift", [5, 1e6], ids=["read_in_place", "too_far_from_centred"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_tall_data_that_is_not_packed_is_certified(monkeypatch, storage, family, shift, weighted):
+    X, y = glm(family, 1103, 21)
+    X = X + shift * X.std(axis=0)
+    options = {"family": family, "sample_weight": np.arange(len(X)) % 3 if weighted else None}
+    monkeypatch.setattr("regfast._data.dense.DenseView.budget", 0)
+    path = forced_path(STORAGES[storage](X), y, alphas=30, eps=0.05, form="lanes", **options)
+    assert_certified(path, X, y, **options)
+
+
 def test_past_the_gram_cap_the_solver_works_on_residuals(monkeypatch):
     X, y = regression(120, 60)
     expected = forced(X, y)
     monkeypatch.setattr("regfast._data.storage.Storage.largest_gram", 20)
     assert_same_path(forced(X, y), expected)
-
-
-@pytest.fixture(params=kernels.available())
-def each_kernel(request):
-    kernels.use(request.param)
-    yield
-    kernels.use(kernels.available()[-1])
 
 
 @pytest.mark.usefixtures("each_kernel")
@@ -106,3 +120,40 @@ def test_wide_ridge_in_the_row_space_equals_ridge_on_all_columns(family, option)
     assert_certified(reduced, X, y, tol=TOL, **options)
     whole = fit_path(STORAGES["csc"](X), y, alphas=reduced.alphas, tol=TOL, **options)
     assert_same_path(reduced, whole, 1e-4)
+
+
+def many_classes(n, p, k):
+    rng, y = np.random.default_rng(0), np.arange(n) % k
+    return rng.normal(size=(n, p)) + rng.normal(size=(n, 1)) + rng.normal(size=(k, p))[y] / 2, y
+
+
+@pytest.mark.usefixtures("each_kernel")
+@pytest.mark.parametrize("option", ["lasso", "everything_lasso", "free_and_excluded"])
+@pytest.mark.parametrize("shape", [(400, 7, 13), (90, 150, 6)], ids=["tall", "screened"])
+def test_products_by_class_agree_with_the_whole_hessian(shape, option):
+    X, y = many_classes(*shape)
+    options = option_sets(*X.shape)[option] | {"family": "multinomial"}
+    by_class, whole = (forced(X, y, form=f, eps=0.02, **options) for f in ("implicit", "gram"))
+    assert_certified(by_class, X, y, tol=TOL, **options)
+    np.testing.assert_allclose(by_class.deviance_ratio, whole.deviance_ratio, atol=1e-6)
+
+
+def test_blocks_by_class_give_way_once_they_pass_the_cap(monkeypatch):
+    X, y = many_classes(300, 40, 8)
+    monkeypatch.setattr("regfast._data.storage.Storage.largest_gram", 30)
+    path = fit_path(X, y, family="multinomial", alphas=15, eps=0.02)
+    assert_certified(path, X, y, family="multinomial")
+
+
+@pytest.mark.parametrize("p", [9, 70])
+def test_targets_solved_together_are_those_solved_alone(p):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, p)) * np.geomspace(0.1, 10, p) + 3
+    Y = (X[:, :5] @ rng.normal(size=(5, 40)) + rng.normal(size=(200, 40))) * np.geomspace(1, 50, 40)
+    Y[:, 7] = 2
+    together = Lasso(0.2).fit(X, Y)
+    for k, y in enumerate(Y.T):
+        alone = Lasso(0.2).fit(X, y)
+        np.testing.assert_allclose(together.coef_[k], alone.coef_, rtol=1e-5, atol=1e-7)
+        assert together.intercept_[k] == pytest.approx(alone.intercept_, rel=1e-5, abs=1e-6)
+        assert together.model_[k].deviance_ratio == pytest.approx(alone.model_.deviance_ratio)

@@ -130,6 +130,8 @@ cdef class Certificate:
                     self.free_move = max(
                         self.free_move, fabs(self.newton.model.moves[i]) / (fabs(coord.coef) + TINY)
                     )
+        if self.projection_gap == INFINITY and self.n_free_columns:  # as on the way to separation
+            self.free_move = INFINITY
         return self.gap(whole, target)
 
     cdef int scale_one_side(self) except -1 nogil:

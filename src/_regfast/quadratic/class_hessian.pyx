@@ -77,7 +77,7 @@ cdef class ClassHessian(Hessian):
         """By classes, the rows after the last of the rising `coords` are left at 0."""
         if not self.by_class:
             return Hessian.image_of(self, coords, moves, image)
-        cdef int k, count = coords.at[coords.count - 1] + 1
+        cdef int k, count = coords.at[coords.count - 1] + 1 if coords.count else 0
         self.zeros(&self.spread, count * sizeof(double))
         for k in range(coords.count):
             self.spread[coords.at[k]] = moves[k]
