@@ -157,3 +157,16 @@ def test_targets_solved_together_are_those_solved_alone(p):
         np.testing.assert_allclose(together.coef_[k], alone.coef_, rtol=1e-5, atol=1e-7)
         assert together.intercept_[k] == pytest.approx(alone.intercept_, rel=1e-5, abs=1e-6)
         assert together.model_[k].deviance_ratio == pytest.approx(alone.model_.deviance_ratio)
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_a_tall_sparse_table_gives_the_same_path_by_its_cross_products(option):
+    rng = np.random.default_rng(0)
+    X = np.hstack([np.eye(12)[rng.integers(12, size=2000)], rng.normal(1e4, 1, (2000, 3))])
+    y = X @ rng.normal(size=15) + rng.normal(size=2000)
+    options = option_sets(*X.shape)[option]
+    by_moments, by_rows = (
+        forced(STORAGES["csc"](X), y, form=f, **options) for f in ("auto", "gram")
+    )
+    assert_certified(by_moments, X, y, tol=1e-10, **options)
+    np.testing.assert_allclose(by_moments.deviance_ratio, by_rows.deviance_ratio, atol=1e-8)

@@ -23,6 +23,8 @@ HERE = Path(__file__).parent
 PEERS = Path(os.environ.get("REGFAST_PEERS", Path.home() / ".cache" / "regfast-peers"))
 # A pinned OpenBLAS kernel would slow some solvers and not others.
 ENV = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+# Importing regfast makes glibc keep freed memory, as most sessions do. The peers get that too.
+ENV |= {"MALLOC_MMAP_THRESHOLD_": str(31 << 20), "MALLOC_TRIM_THRESHOLD_": str(62 << 20)}
 UNTIMED_LIMIT = 120  # seconds for loading and compiling, and for saving the answer
 IMPORTS = {
     "regfast": ["regfast", "sklearn.linear_model", "pandas"],

@@ -24,7 +24,8 @@ from regfast._records.solutions import Solutions
 from regfast._types import Floats, Ints
 
 FEW_COLUMNS = 300  # their cross-products cost no more than a few passes over X
-TALL = 10  # rows for each column
+TALL, SPARSE_TALL = 10, 50  # rows for each column
+SPARSE_COLUMNS, IN_A_ROW = 1000, 25  # the most columns and entries a row, for sparse cross-products
 UNSCREENED = 32  # with so few columns, screening costs more than it saves
 TYPICAL_ROWS = 31  # whose median stands for a column's
 FAR = 0.02  # a grid that falls by this factor will likely use most columns of tall data
@@ -378,8 +379,12 @@ def row_samples(
 def suits_moments(data: Data, problem: Problem, team: Team) -> bool:
     """Whether to form all cross-products at once."""
     n, p = data.X.shape
-    if not (data.X.is_full and problem.family.quadratic) or problem.form != "auto":
+    if not problem.family.quadratic or problem.form != "auto":
         return problem.form == "moments"
+    if not data.X.is_full:  # each pair of a row's entries is a product
+        is_thin = p <= min(n / SPARSE_TALL, SPARSE_COLUMNS) and data.X.cells <= IN_A_ROW * n
+        if not (is_thin and problem.penalty.l1_ratio > 0 and _reaches_most(problem)):
+            return False
     return bool(
         p <= n
         and not data.X.has_gaps

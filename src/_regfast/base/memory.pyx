@@ -1,6 +1,6 @@
 """Aligned arrays that grow without the GIL and are freed with the object that holds them."""
 
-from cpython.mem cimport PyMem_RawFree, PyMem_RawRealloc
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc, PyMem_RawRealloc
 from libc.string cimport memmove, memset
 
 cdef extern from *:
@@ -29,6 +29,10 @@ cdef enum:
 ctypedef struct Header:  # stands just before each array
     void* allocation
     size_t size
+
+# glibc hands freed memory back at once until it has seen a large block freed, and each fit or fold
+# would then spend up to half its time on fresh pages. This block is the largest that counts.
+PyMem_RawFree(PyMem_RawMalloc(31 << 20))
 
 
 cdef inline Header* header(void* array) noexcept nogil:
