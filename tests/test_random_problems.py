@@ -40,7 +40,7 @@ OTHER_SEEDS = SEEDS[: len(SEEDS) // 3]
 CANCELLING_SEED = 4252  # coefficients of 1e5 that cancel
 REPEATING_SEED = 233  # genotypes, with more latent parts in use than there are columns
 FLAT_SEED = 483  # Cox, with a group's column that is constant within every risk set
-SATURATED_SEED = 2826  # classes, and a far-off row that has no curvature of its own
+SATURATED_SEEDS = 2826, 9450  # classes, and a far-off row that has no curvature of its own
 
 
 @pytest.mark.parametrize(
@@ -201,7 +201,7 @@ def test_concave_penalties_reach_a_stationary_point(draw):
     stationary(ConcaveOracle(X, y, **options), stored, given, alphas=4, eps=0.2, **options)
 
 
-@pytest.mark.parametrize("seed", sorted({*EXTREME_SEEDS, SATURATED_SEED}))
+@pytest.mark.parametrize("seed", sorted({*EXTREME_SEEDS, *SATURATED_SEEDS}))
 def test_no_better_point_refutes_a_gap_on_extreme_data(seed):
     kind, X, y, options, rng = extreme_problem(seed)
     primal = Primal(X, y, **options)

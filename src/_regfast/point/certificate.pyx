@@ -121,7 +121,9 @@ cdef class Certificate:
         if self.is_projection_known or self.decrement == INFINITY:
             return estimate
         self.is_projection_known = True
-        self.projection_gap = self.decrement = self.newton.free_step(NEARLY_FREE, self.floor, 0)
+        # A step that is too small to take still shifts the other gradients.
+        self.decrement = self.newton.free_step(NEARLY_FREE, self.floor, 0) or self.decrement
+        self.projection_gap = self.decrement
         if not self.loss.quadratic and self.decrement < INFINITY:
             self.projection_gap = self.loss.projection_gap(self.newton.model.moves) / 2
             for i in range(self.working.size):
