@@ -47,10 +47,8 @@ def _reaches_most(problem: Problem) -> bool:
     return bool(goes_far and problem.max_nonzero is None) or problem.penalty.l1_ratio == 0
 
 
-def _screens(problem: Problem, n_columns: int, n_taken: int) -> bool:
-    """Up to `n_taken` columns are taken in at once, if most of them will be needed anyway."""
-    few = max(UNSCREENED, n_taken * _reaches_most(problem))
-    return problem.screening and problem.penalty.l1_ratio > 0 and n_columns > few
+def _screens(problem: Problem) -> bool:
+    return problem.screening and problem.penalty.l1_ratio > 0
 
 
 class NormalEquations(NamedTuple):
@@ -208,7 +206,7 @@ class MomentSample(Sample):
         self.weight, self.n_rows, self.n_outputs = sums.weight, sums.count, n_outputs
         mean, products = sums.mean, sums.products
         p = self.largest_gram = len(mean) - n_outputs
-        self.screened = _screens(problem, p, p)
+        self.screened = _screens(problem) and p > UNSCREENED and not _reaches_most(problem)
         super().__init__(mean[:p], products.diagonal()[:p], sums.precision, problem)
         if not self.intercept:
             products = products + np.outer(mean, mean)
@@ -364,8 +362,9 @@ def row_samples(
 ) -> list[RowSample]:
     """A sample for each vector of weights, from one pass over X."""
     n, p = data.X.shape
-    is_plain = data.X.is_full and data.n_outputs == 1 and problem.family.by_rows
-    screened = screened and _screens(problem, p, FEW_COLUMNS * (is_plain and n >= TALL * p))
+    is_tall = data.X.is_full and data.n_outputs == 1 and problem.family.by_rows and n >= TALL * p
+    few = (FEW_COLUMNS if _reaches_most(problem) else 2 * UNSCREENED) if is_tall else UNSCREENED
+    screened = screened and _screens(problem) and p > few
     shares = np.array(weightings)
     totals = shares.sum(axis=1)
     shares /= totals[:, None]

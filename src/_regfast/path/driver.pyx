@@ -27,7 +27,9 @@ cdef enum:
 cdef double WAYPOINT_RATIO = 0.5  # of each waypoint to the penalty before it
 cdef double LOCAL_RATIO = 0.9  # the same, where the route decides which minimum is found
 cdef double LAST_WAYPOINT = 1.2  # times the penalty; a waypoint any nearer would not pay
-cdef double WAYPOINT_TOL = 1e-4  # a waypoint need only find the support
+cdef double WAYPOINT_TOL = 0.1  # a waypoint need only find the support,
+cdef double ROUTE_TOL = 1e-4  # unless the objective is concave or has kinks
+cdef double TALL = 20  # rows for each coefficient, with which no support is too large to jump to
 
 cdef double LONGEST_LOOK = 0.12  # the most that screening looks ahead, as a fraction of alpha
 cdef double GRAM_RISE = 0.3  # the strong rule's slope of 1, where newcomers cost Gram matrix rows
@@ -227,10 +229,15 @@ cdef class PathSolver:
         cdef double ratio = WAYPOINT_RATIO if self.penalty.convex else LOCAL_RATIO
         cdef double waypoint = min(self.penalty.alpha, self.alpha_max) * ratio
         cdef int _k, most = MOST_WAYPOINTS if self.penalty.convex else 3 * MOST_WAYPOINTS
-        for _k in range(most if alpha > 0 else 0):
+        cdef bint is_easy = self.penalty.convex and not (
+            self.loss.family is not None and self.loss.family.kinked
+        )
+        if alpha == 0 or is_easy and self.loss.n_rows >= TALL * self.penalty.n_coordinates:
+            most = 0
+        for _k in range(most):
             if waypoint <= alpha * LAST_WAYPOINT:
                 break
-            self.fit(waypoint, waypoint, max(self.tol, WAYPOINT_TOL))
+            self.fit(waypoint, waypoint, max(self.tol, WAYPOINT_TOL if is_easy else ROUTE_TOL))
             waypoint *= ratio
         return self.fit(alpha, following, self.tol)
 
