@@ -27,9 +27,11 @@ def product(a, b, Team team, out=None, bint upper=False):
         out = (np.zeros if adds else np.empty)((m, n), a.dtype)
     elif out.shape != (m, n) or out.dtype != a.dtype or not out.flags.c_contiguous:
         raise ValueError("out must match the product, in C order")
+    if not (m and n and depth):
+        return out
     if m == 1 and n > 1:
         Multiplier(b.T, a.T, out.T, adds, False, team)
-    elif m and n and depth:
+    else:
         Multiplier(a, b, out, adds, upper, team)
     return out
 
