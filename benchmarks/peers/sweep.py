@@ -61,7 +61,7 @@ POINTS = {
         **shaped("shape", [(1_000_000, 10)], **SHORT),
     },
     "switches": {
-        # Cross-products need p <= n, and on a short grid p <= 300. Screening needs p > 32.
+        # Cross-products need p <= n, and on a short grid p <= 300.
         **shaped("square", [(400, 390), (400, 410)]),
         **shaped("short-grid", [(5000, 300), (5000, 301)], n_alphas=5),
         **shaped("grid-9", [(4000, 600)], n_alphas=9),
