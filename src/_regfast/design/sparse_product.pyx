@@ -53,7 +53,7 @@ def row_sums(SparseMatrix matrix, const double[:, ::1] weights, Team team):
 
 cdef void* address(array) except NULL:
     assert array.flags.c_contiguous
-    cdef const char[::1] cells = array.reshape(-1).view(np.int8)
+    cdef const unsigned char[::1] cells = array.reshape(-1).view(np.uint8)
     return <void*> &cells[0]
 
 
