@@ -35,8 +35,9 @@ def log_density(y, mean, theta):
 def counts_oracle(theta):
     return Written(
         lambda y, eta: (
-            special.xlogy(y, y / np.exp(eta))
-            - (y + theta) * np.log((y + theta) / (np.exp(eta) + theta))
+            y * np.logaddexp(0, np.log(theta) - eta)  # in this form, large counts keep their digits
+            - special.xlog1py(y, theta / np.maximum(y, 1e-300))
+            - theta * np.log((y + theta) / (np.exp(eta) + theta))
         ),
         lambda y, eta: theta * (y - np.exp(eta)) / (np.exp(eta) + theta),
     )
