@@ -10,13 +10,15 @@ regfast's over skglm's along the path. "Violation" is the largest of stationarit
 import pickle
 import subprocess
 import sys
-import time
+from functools import partial
 
 import numpy as np
 from launch import ENV, PEERS
+from meters import timed
 from problems import dense, scale, words
 
 GAMMA, N_ALPHAS = 3.0, 100
+best_time = partial(timed, runs=5, budget=1)
 CASES = {  # the data, and the grid's smallest penalty over its largest
     "small": (dense(200, 50, chain=0.5), 1e-3),
     "tall": (dense(10_000, 300, chain=0.5), 1e-3),
@@ -27,16 +29,6 @@ CASES = {  # the data, and the grid's smallest penalty over its largest
 }
 
 
-def timed(call):
-    """The least time of up to five calls within a second, and the result."""
-    times = []
-    while len(times) < 5 and sum(times) < 1:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
 def serve_skglm() -> None:
     """In the peers' environment: answers each pickled problem on stdin."""
     from skglm import MCPRegression
@@ -45,7 +37,7 @@ def serve_skglm() -> None:
         X, y, alphas, tol = problem
         model = MCPRegression(gamma=GAMMA, fit_intercept=False, tol=tol)
         model.path(X, y, alphas[:5])  # compiles
-        answer = timed(lambda: model.path(X, y, alphas)[1].T)  # noqa: B023
+        answer = best_time(lambda: model.path(X, y, alphas)[1].T)  # noqa: B023
         pickle.dump(answer, sys.stdout.buffer)
         sys.stdout.flush()
 
@@ -73,7 +65,7 @@ def main() -> None:
             X, y = scale(*data(0, "gaussian"), "gaussian")
             X, y = np.asfortranarray(X) if isinstance(X, np.ndarray) else X, y - y.mean()
             alphas = abs(X.T @ y).max() / len(y) * np.geomspace(1, eps, N_ALPHAS)
-            ours, path = timed(lambda: fit_path(X, y, alphas=alphas, **options))  # noqa: B023
+            ours, path = best_time(lambda: fit_path(X, y, alphas=alphas, **options))  # noqa: B023
             values, violation = judged(X, y, alphas, path.coefs)
             for tol in (1e-4, 5e-7 * y.std()):
                 pickle.dump((X, y, alphas, tol), peer.stdin)

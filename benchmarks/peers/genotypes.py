@@ -12,7 +12,6 @@ adelie's own file format, and include regfast's reading of the .bim and its pass
 """
 
 import argparse
-import os
 import re
 import subprocess
 import tempfile
@@ -22,9 +21,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+from launch import PEERS
 from scipy import sparse
 
-PEERS = Path(os.environ.get("REGFAST_PEERS", Path.home() / ".cache" / "regfast-peers"))
 BLOCK, RECOMBINING, MISSING = 20, 0.1, 0.01  # variants in a linked block, and two shares of calls
 CAUSAL, HERITABILITY = 1000, 0.5
 LOW_BITS = 0x55

@@ -1,5 +1,6 @@
 """The clock and the memory gauge that the benchmarks share. The gauge needs Linux or macOS."""
 
+import math
 import os
 import platform
 import re
@@ -21,10 +22,10 @@ def machine() -> dict[str, Any]:
     }
 
 
-def timed(call: Callable[[], Any], runs: int = 1) -> tuple[float, Any]:
-    """The seconds of the fastest run, and the last result."""
+def timed(call: Callable[[], Any], runs: int = 1, budget: float = math.inf) -> tuple[float, Any]:
+    """The seconds of the fastest run, and the last result. None starts after `budget` seconds."""
     times = []
-    for _ in range(runs):
+    while len(times) < runs and sum(times) < budget:
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

@@ -11,13 +11,15 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from launch import PEERS
+from meters import timed
 
-PEERS = Path(os.environ.get("REGFAST_PEERS", Path.home() / ".cache/regfast-peers"))
 DELTA, Q = 1.345, 0.3
+best_time = partial(timed, runs=3, budget=1)
 SHAPES = {
     "skglm": [(200, 20), (200, 5000), (20_000, 100)],
     "scikit-learn": [(200, 20), (200, 2000), (3000, 50)],
@@ -31,16 +33,6 @@ invisible(fit(alphas[1]))
 start <- Sys.time(); path <- fit(alphas); seconds <- as.numeric(Sys.time() - start, units = "secs")
 writeBin(c(seconds, path$coeff[, order(-path$lambda)]), "out")
 """
-
-
-def timed(fit):
-    """The best of three runs, or of one slow one."""
-    times = []
-    while len(times) < 3 and sum(times) < 1:
-        start = time.perf_counter()
-        result = fit()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def run_peer(name):
@@ -67,7 +59,7 @@ def run_peer(name):
             model = QuantileRegressor(quantile=Q, alpha=alphas[0]).fit(X, y)
             return np.append(model.intercept_, model.coef_)
 
-    np.append(*timed(fit)).tofile("out")
+    np.append(*best_time(fit)).tofile("out")
 
 
 def objectives(name, X, y, alphas, rows):
@@ -88,7 +80,7 @@ def compare(name, n, p):
     top = regfast.fit_path(X, y, family=family, alphas=1).alphas[0]
     alphas = top * np.geomspace(1, 0.05 if n < p else 0.001, 50)
     alphas = alphas[25:26] if name == "scikit-learn" else alphas
-    ours, path = timed(lambda: regfast.fit_path(X, y, family=family, alphas=alphas, n_jobs=1))
+    ours, path = best_time(lambda: regfast.fit_path(X, y, family=family, alphas=alphas, n_jobs=1))
     command = [PEERS / "python/bin/python", Path(__file__).resolve(), name]
     if name == "conquer":
         command = [PEERS / "r/bin/Rscript", "-e", CONQUER.strip().replace("\n", "; ")]
